@@ -1,0 +1,45 @@
+"""What a cell's value means: its text, the class that it names, or a reviewer's verdict."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from .errors import InputError, quoted
+from .options import NOT_CHECKED, RIGHT, WRONG
+
+_VERDICTS = {
+    **dict.fromkeys(["yes", "y", "true", "t", "1", "right", "correct", "ok"], RIGHT),
+    **dict.fromkeys(["no", "n", "false", "f", "0", "wrong", "incorrect"], WRONG),
+    **dict.fromkeys(["", "-1", str(NOT_CHECKED)], NOT_CHECKED),
+}
+
+
+def as_text(value: object) -> str:
+    """A cell as a spreadsheet shows it: nothing for a missing value, and 1 for 1.0."""
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def as_name(value: object) -> str:
+    """A class or column name in Unicode NFC, without stray white space."""
+    return " ".join(unicodedata.normalize("NFC", as_text(value)).split())
+
+
+def name_key(value: object) -> str:
+    """What two spellings of one name have in common. `1.0` is `1`, but `01` is not."""
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", as_name(value).casefold())
+
+
+def sorted_names(names: Iterable[str]) -> list[str]:
+    """Whole numbers by value, then all other names alphabetically."""
+    return sorted(names, key=lambda name: (0, int(name), name) if re.fullmatch(r"-?\d+", name) else (1, 0, name))
+
+
+def as_mark(value: object, where: str) -> int:
+    """`RIGHT`, `WRONG` or `NOT_CHECKED`, from any usual way of writing yes, no or nothing."""
+    key = name_key(value.item() if hasattr(value, "item") else value)
+    if key not in _VERDICTS:
+        raise InputError(f"{where}: is_correct is {quoted(value)}. Write yes or no, or leave it blank.")
+    return _VERDICTS[key]

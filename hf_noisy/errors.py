@@ -1,0 +1,50 @@
+"""The errors that a user is meant to read, and helpers for wording them."""
+
+import difflib
+from collections.abc import Collection, Iterable
+
+
+class InputError(ValueError):
+    """A file or an argument cannot be used. The message names the cause and the fix."""
+
+
+class RunError(RuntimeError):
+    """Work that had started could not finish: memory, disk, network or a diverging loss."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """A signal stopped training, after a checkpoint was saved."""
+
+    def __init__(self, signal_number: int) -> None:
+        super().__init__(signal_number)
+        self.signal_number = signal_number
+
+
+def quoted(value: object, limit: int = 60) -> str:
+    """Show a user's value on one short line, with control characters escaped."""
+    text = str(value)
+    return repr(text if len(text) <= limit else text[:limit] + "…")
+
+
+def listing(values: Iterable[object], limit: int = 12) -> str:
+    """Join the first few values with commas, and count the rest."""
+    values = list(values)
+    shown = ", ".join(str(value) if isinstance(value, int) else quoted(value) for value in values[:limit])
+    return shown if len(values) <= limit else f"{shown} and {len(values) - limit:,} more"
+
+
+def did_you_mean(value: str, choices: Iterable[str]) -> str:
+    """A sentence that suggests the closest choice, or nothing if none is close."""
+    close = difflib.get_close_matches(value, list(choices), n=1)
+    return f" Did you mean {quoted(close[0])}?" if close else ""
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} is {quoted(value)}, but must be one of {listing(choices)}.")
+
+
+def check_range(name: str, value: object, low: float, high: float = float("inf")) -> None:
+    if not isinstance(value, int | float) or not low <= value <= high:
+        expected = f"at least {low}" if high == float("inf") else f"from {low} to {high}"
+        raise InputError(f"{name} is {value!r}, but must be a number {expected}.")

@@ -1,0 +1,42 @@
+"""The files of a saved model, and the versioned `hf_noisy.json` among them."""
+
+from pathlib import Path
+from typing import Any
+
+from .files import read_versioned, write_versioned
+
+FORMAT_VERSION = 1
+
+INFO_FILE = "hf_noisy.json"
+PARTS_FILE = "hf_noisy_head.safetensors"
+MATRIX_FILE = "noise_matrix.csv"
+CARD_FILE = "README.md"
+WEIGHTS = "model.safetensors"
+ADAPTER_CONFIG = "adapter_config.json"
+ADAPTER_WEIGHTS = "adapter_model.safetensors"
+
+# A model has only some of these. One left over from another model would be loaded with it, or in its place.
+OPTIONAL_FILES = (WEIGHTS, ADAPTER_CONFIG, ADAPTER_WEIGHTS, PARTS_FILE, MATRIX_FILE)
+
+# Only these leave the machine, whatever else has found its way into the folder.
+PUBLIC_FILES = (
+    *(INFO_FILE, CARD_FILE, *OPTIONAL_FILES),
+    *("config.json", "model-?????-of-?????.safetensors", "model.safetensors.index.json"),
+    *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
+    *("chat_template.jinja", "vocab.txt", "vocab.json", "merges.txt", "bpe.codes"),
+    *("tokenizer.model", "spiece.model", "spm.model", "sentencepiece.model", "sentencepiece.bpe.model"),
+)
+
+
+def write_info(folder: Path, info: dict[str, Any]) -> None:
+    write_versioned(folder / INFO_FILE, info, FORMAT_VERSION)
+
+
+def read_info(folder: Path) -> dict[str, Any]:
+    """The content of `hf_noisy.json`; nothing for a checkpoint that we did not write."""
+    path = folder / INFO_FILE
+    return read_versioned(path, FORMAT_VERSION) if path.is_file() else {}
+
+
+def public_files(folder: Path) -> list[Path]:
+    return sorted({file for pattern in PUBLIC_FILES for file in folder.glob(pattern) if file.is_file()})
