@@ -1,0 +1,127 @@
+"""Opening whatever the user calls their data."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError, listing
+from .delimited import open_delimited, open_text
+from .json_rows import open_json, open_json_lines, table_of_objects
+from .table import Record, Table, column_key
+
+_SEPARATOR_OF = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t"}
+_FORMATS = "CSV, TSV, JSON Lines, JSON, Parquet or .xlsx"
+
+
+def suffix_of(path: Path) -> str:
+    """The suffix that tells a file's format, behind any `.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def open_table(source: Any, expected: Collection[str] = (), split: str = "train") -> Table:
+    """Open a file, a saved `datasets` folder, a Hub data set's name, a Dataset, a DataFrame or a list of dicts.
+
+    Args:
+        source: the data. A folder or a Hub name may end in `:SPLIT`.
+        expected: column names that mark a row as the header.
+        split: the split to take from a source that has several; it also names a source that has no name.
+    """
+    if not isinstance(source, str | os.PathLike):
+        return _open_object(source, f"the {split} data")
+    path = Path(source).expanduser()
+    if path.is_file():
+        return _open_file(path, {column_key(name) for name in expected})
+    name, chosen = re.fullmatch(r"(.*?)(?::(\w+))?", str(path), re.DOTALL).groups()  # type: ignore[union-attr]
+    is_hub_name = re.fullmatch(r"\w[\w.-]*/[\w.-]+", name) and not Path(name).parent.exists()
+    if path.is_dir() or Path(name).is_dir() or (is_hub_name and not suffix_of(Path(name)).lstrip(".").isalpha()):
+        return _open_dataset(name, chosen, split)
+    raise InputError(f"{source} does not exist. Check the path; a data set on the Hub is named as OWNER/NAME.")
+
+
+def read_lines(path: Path) -> list[str]:
+    """The lines of a plain text file that are not blank."""
+    with open_text(path) as file:
+        table = Table(str(path), ["text"], lambda: enumerate(([line.strip()] for line in file), 1), unit="line")
+        return [cells[0] for _, cells in table.records()]
+
+
+def _open_file(path: Path, expected: Collection[str]) -> Table:
+    suffix = suffix_of(path)
+    if suffix in _SEPARATOR_OF:
+        return open_delimited(path, _SEPARATOR_OF[suffix], expected)
+    if suffix in (".jsonl", ".ndjson"):
+        return open_json_lines(path)
+    if suffix == ".json":
+        return open_json(path)
+    if suffix == ".parquet":
+        return _open_parquet(path)
+    if suffix in (".xlsx", ".xlsm"):
+        from .workbooks import open_workbook
+
+        return open_workbook(path, expected)
+    raise InputError(f"{path} is not a kind of file that can be read. Save it as {_FORMATS}, with that suffix.")
+
+
+def _open_parquet(path: Path) -> Table:
+    import pyarrow.parquet
+
+    try:
+        schema = pyarrow.parquet.read_schema(path)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} is not a readable Parquet file. Write it again. ({error})") from error
+    return _table_of_arrow(str(path), schema, lambda: pyarrow.parquet.ParquetFile(path).iter_batches(10_000))
+
+
+def _open_dataset(name: str, chosen: str | None, usual: str) -> Table:
+    import datasets
+
+    local = Path(name).is_dir()
+    try:
+        data = datasets.load_from_disk(name) if local else datasets.load_dataset(name)
+    except Exception as error:
+        fix = f"Give a file: {_FORMATS}." if local else "Check the path or the Hub name, and your network connection."
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(f"Cannot load {name} as a data set. {fix} ({reason})") from error
+    if isinstance(data, dict):
+        if (split := chosen or usual) not in data:
+            raise InputError(f"{name} has the splits {listing(data)}. Pick one, as in {name}:{next(iter(data))}.")
+        data, name = data[split], f"{name}:{split}"
+    return _open_object(data, name)
+
+
+def _open_object(data: Any, name: str) -> Table:
+    if isinstance(data, dict):
+        first = next(iter(data), "train")
+        raise InputError(f"{name} holds several parts: {listing(data)}. Pick one split, as in data[{first!r}].")
+    if isinstance(data, list):
+        return table_of_objects(name, lambda: enumerate(data), "row")
+    if hasattr(data, "iloc"):
+        frame = data.astype(object).where(data.notna(), None)
+        return Table(name, list(frame.columns), lambda: enumerate(frame.itertuples(index=False, name=None)))
+    if hasattr(data, "features") and hasattr(data, "__len__"):
+        return _table_of_arrow(name, data.features.arrow_schema, lambda: data.with_format("arrow").iter(10_000))
+    raise InputError(f"{name} is a {type(data).__name__}. Pass a path, a Dataset, a DataFrame or a list of dicts.")
+
+
+def _table_of_arrow(name: str, schema: Any, batches: Callable[[], Iterable[Any]]) -> Table:
+    """Arrow data, with the ids in a `ClassLabel` column turned into names."""
+    described = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
+    declared = {
+        column: feature["names"]
+        for column, feature in described.items()
+        if isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
+    }
+
+    def values(batch: Any, column: str) -> list[Any]:
+        cells = batch[column].to_pylist()
+        names = dict(enumerate(declared.get(column, ())))
+        return [names.get(cell) for cell in cells] if names else cells
+
+    def read() -> Iterator[Record]:
+        columns = ([values(batch, column) for column in schema.names] for batch in batches())
+        return enumerate(cells for batch in columns for cells in zip(*batch, strict=True))
+
+    return Table(name, list(schema.names), read, declared=declared)

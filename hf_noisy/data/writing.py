@@ -1,0 +1,113 @@
+"""Writing a table, in the format that its suffix names."""
+
+import csv
+import datetime
+import json
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..cells import as_text
+from ..errors import InputError, listing
+from ..files import check_new_file, staged
+from .delimited import guard_formula
+
+Rows = Iterable[Sequence[Any]]
+
+
+def check_new_table(path: Path) -> None:
+    """Refuse an output that cannot be written, before the work that would fill it."""
+    if path.suffix.lower() not in _WRITERS:
+        raise InputError(f"Cannot tell a format from the name {path}. End it with one of {listing(_WRITERS)}.")
+    check_new_file(path)
+
+
+def write_table(path: Path, columns: Sequence[str], rows: Rows) -> None:
+    """Write the whole file or none of it. In no format does a text become a formula."""
+    with staged(path) as partial_path:
+        _WRITERS[path.suffix.lower()](partial_path, columns, rows)
+
+
+def with_new_columns(columns: Sequence[str], added: Sequence[str]) -> list[str]:
+    """A header with `added` at its end. A column of the user's that has such a name is kept as `original_<name>`."""
+    taken = {*columns, *added}
+
+    def moved(name: str) -> str:
+        return moved(f"original_{name}") if name in taken else name
+
+    return [*(moved(name) if name in added else name for name in columns), *added]
+
+
+def _to_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _flat(value: Any) -> Any:
+    return _to_json(value) if isinstance(value, list | dict) else value
+
+
+def _write_delimited(separator: str, path: Path, columns: Sequence[str], rows: Rows) -> None:
+    def show(cells: Sequence[Any]) -> list[str]:
+        return [guard_formula(as_text(_flat(cell))) for cell in cells]
+
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter=separator)
+        writer.writerow(show(columns))
+        writer.writerows(map(show, rows))
+
+
+def _write_json_lines(path: Path, columns: Sequence[str], rows: Rows) -> None:
+    with path.open("w", encoding="utf-8", errors="backslashreplace") as file:
+        file.writelines(_to_json(dict(zip(columns, cells, strict=True))) + "\n" for cells in rows)
+
+
+def _write_json(path: Path, columns: Sequence[str], rows: Rows) -> None:
+    path.write_text(_to_json([dict(zip(columns, cells, strict=True)) for cells in rows]) + "\n", encoding="utf-8")
+
+
+def _write_parquet(path: Path, columns: Sequence[str], rows: Rows) -> None:
+    import pyarrow.parquet
+
+    def column(values: Sequence[Any]) -> Any:
+        try:
+            return pyarrow.array(values)
+        except (pyarrow.ArrowException, OverflowError):
+            return pyarrow.array([None if value is None else as_text(_flat(value)) for value in values])
+
+    arrays = [column(values) for values in zip(*rows, strict=True)]
+    pyarrow.parquet.write_table(pyarrow.table(arrays, names=list(columns)), path)
+
+
+def _write_workbook(path: Path, columns: Sequence[str], rows: Rows) -> None:
+    from openpyxl import Workbook
+
+    from .workbooks import MAX_CELL, MAX_ROWS, workbook_cell
+
+    def storable(cell: Any) -> Any:
+        # A workbook keeps 15 digits of a number, and no time zone.
+        number = isinstance(cell, float) or (isinstance(cell, int) and abs(cell) < 10**15)
+        date = isinstance(cell, datetime.date) and getattr(cell, "tzinfo", None) is None
+        return cell if cell is None or number or date else as_text(_flat(cell))
+
+    table = [[storable(cell) for cell in cells] for cells in (columns, *rows)]
+    if len(table) > MAX_ROWS + 1 or any(isinstance(c, str) and len(c) > MAX_CELL for cells in table for c in cells):
+        raise InputError(
+            f"{path.name}: a workbook holds at most {MAX_ROWS:,} rows, and {MAX_CELL:,} characters in a cell. "
+            "Write a .csv file instead."
+        )
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet()
+    for cells in table:
+        sheet.append([workbook_cell(sheet, cell) for cell in cells])
+    book.save(path)
+
+
+_WRITERS: dict[str, Callable[[Path, Sequence[str], Rows], None]] = {
+    ".csv": partial(_write_delimited, ","),
+    ".tsv": partial(_write_delimited, "\t"),
+    ".jsonl": _write_json_lines,
+    ".json": _write_json,
+    ".parquet": _write_parquet,
+    ".xlsx": _write_workbook,
+}

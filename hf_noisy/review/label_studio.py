@@ -1,0 +1,86 @@
+"""Review sheets as Label Studio tasks, and its JSON and JSON-MIN exports read back."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+from ..data.delimited import open_text
+from ..data.json_rows import parse_json
+from ..errors import InputError, listing
+from ..files import write_text
+
+# The name of the Choices tag. No key of a task's data may have it: JSON-MIN would pass that off as the answer.
+_CHOICES = "verdict"
+# Label Studio keeps `id` for itself.
+_ID = "source_id"
+
+
+def config_path(tasks: Path) -> Path:
+    return tasks.with_suffix(".xml")
+
+
+def write_tasks(path: Path, records: Sequence[dict[str, Any]], classes: Sequence[str]) -> None:
+    """Write the tasks, each with its given label preselected, and the labelling config beside them."""
+    view = ElementTree.Element("View")
+    for name in ("text", "text_pair"):
+        if name in records[0]:
+            ElementTree.SubElement(view, "Text", name=name, value=f"${name}")
+    ElementTree.SubElement(view, "Header", value="Which class is right? The given label is preselected.")
+    choices = ElementTree.SubElement(view, "Choices", name=_CHOICES, toName="text", choice="single")
+    for name in classes:
+        ElementTree.SubElement(choices, "Choice", value=name)
+    ElementTree.indent(view)
+    write_text(config_path(path), ElementTree.tostring(view, encoding="unicode") + "\n")
+    write_text(path, json.dumps([_task(record) for record in records], ensure_ascii=False, indent=1) + "\n")
+
+
+def _task(record: dict[str, Any]) -> dict[str, Any]:
+    data = {
+        _ID if key == "id" else key: value
+        for key, value in record.items()
+        if key not in ("is_correct", "corrected_label")
+    }
+    result = {"from_name": _CHOICES, "to_name": "text", "type": "choices", "value": {"choices": [record["label"]]}}
+    return {
+        "data": data,
+        "predictions": [{"model_version": "given label", "result": [result]}] if record["label"] else [],
+    }
+
+
+def read_export(path: Path) -> list[tuple[str, dict[str, Any]]] | None:
+    """Each answer as a sheet's cells, with its place; `None` if the file is not from Label Studio."""
+    with open_text(path) as file:
+        tasks = parse_json(file.read(), path)
+    if not isinstance(tasks, list) or not all(isinstance(task, dict) for task in tasks):
+        return None
+    if not any("data" in task or "annotation_id" in task or _CHOICES in task for task in tasks):
+        return None
+    records = []
+    for number, task in enumerate(tasks, 1):
+        where, data = f"{path}, task {number}", task.get("data", task)
+        try:
+            cells = {**data, "id": data.get(_ID)}
+            answers = list(_answers(task))
+        except (AttributeError, KeyError, TypeError) as error:
+            raise InputError(f"{where} is not laid out as Label Studio exports it. Export JSON again.") from error
+        for chosen in answers:
+            if len(chosen) > 1:
+                raise InputError(
+                    f"{where} (training row {data.get('row')}) has {listing(chosen)} chosen. Keep one class."
+                )
+        records += [(where, {**cells, "corrected_label": chosen[0]}) for chosen in answers] or [(where, cells)]
+    return records
+
+
+def _answers(task: dict[str, Any]) -> Iterator[list[str]]:
+    """The classes chosen in each annotation that was not skipped or left empty."""
+    if "data" not in task:
+        if answer := task.get(_CHOICES):
+            yield answer["choices"] if isinstance(answer, dict) else [answer]
+        return
+    for annotation in task.get("annotations") or []:
+        for item in [] if annotation.get("was_cancelled") else annotation.get("result") or []:
+            if item.get("from_name", _CHOICES) == _CHOICES and item["value"].get("choices"):
+                yield item["value"]["choices"]

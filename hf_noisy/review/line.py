@@ -1,0 +1,35 @@
+"""One line of a review sheet, whatever the sheet's format."""
+
+from dataclasses import dataclass
+
+from ..options import NOT_CHECKED
+
+FORMAT_VERSION = 1
+
+
+@dataclass
+class Line:
+    """A training row as the reviewer sees it, and their answer.
+
+    Attributes:
+        row: its position among the training file's data rows when the sheet was made.
+        mark: `RIGHT`, `WRONG` or `NOT_CHECKED`.
+        correction: the true class, or "".
+        drawn: why it is on the sheet: `random`, `uncertain`, `suspect`, or "" if that is not known.
+        where: its place in the sheet, for messages.
+    """
+
+    row: int | None
+    text: str
+    label: str
+    mark: int = NOT_CHECKED
+    correction: str = ""
+    suggestion: str = ""
+    text_pair: str | None = None
+    id: str | None = None
+    drawn: str = ""
+    where: str = ""
+
+    @property
+    def answered(self) -> bool:
+        return self.mark != NOT_CHECKED or bool(self.correction)
