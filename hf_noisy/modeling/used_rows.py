@@ -1,0 +1,60 @@
+"""Training only the embedding rows that the data uses."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+
+
+class UsedRows(nn.Module):
+    """A trainable copy of the rows of an embedding table that occur in the training data.
+
+    A small data set touches 2% of a multilingual vocabulary, yet the optimizer sweeps over all of it at each step.
+    Under Adam or SGD without weight decay the untouched rows never move, so training the copy gives the same
+    weights. The table stays in the model and, through `write_table`, up to date.
+    """
+
+    token_ids: Tensor
+    position: Tensor
+
+    def __init__(self, table: nn.Embedding, token_ids: Tensor) -> None:
+        super().__init__()
+        # In a tuple, the table is not registered as a second copy of the model's own.
+        self._table = (table,)
+        token_ids = token_ids.to(table.weight.device)
+        position = token_ids.new_zeros(table.num_embeddings)
+        position[token_ids] = torch.arange(len(token_ids), device=token_ids.device)
+        self.register_buffer("token_ids", token_ids, persistent=False)
+        self.register_buffer("position", position, persistent=False)
+        self.weight = nn.Parameter(table.weight.detach()[token_ids])
+        self.padding_idx = None if table.padding_idx is None else int(position[table.padding_idx])
+
+    @property
+    def table(self) -> nn.Embedding:
+        return self._table[0]
+
+    @torch.no_grad()
+    def read_table(self) -> None:
+        self.weight.copy_(self.table.weight[self.token_ids])
+
+    @torch.no_grad()
+    def write_table(self) -> None:
+        self.table.weight.index_copy_(0, self.token_ids, self.weight)
+
+    @contextmanager
+    def standing_in(self) -> Iterator[None]:
+        """Freeze the table, and answer its training-time look-ups from the copy."""
+
+        def look_up(table: nn.Module, args: tuple[Tensor, ...], output: Tensor) -> Tensor:
+            if not table.training:
+                return output
+            return nn.functional.embedding(self.position[args[0]], self.weight, self.padding_idx)
+
+        self.read_table()
+        self.table.weight.requires_grad_(False)
+        try:
+            with self.table.register_forward_hook(look_up):
+                yield
+        finally:
+            self.table.weight.requires_grad_(True)

@@ -1,0 +1,1 @@
+"""One trainer per method, on a base that owns what they share."""

@@ -1,0 +1,86 @@
+"""Training through a noise matrix, fixed or learned."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..data.matrices import read_matrix, write_matrix
+from ..errors import InputError
+from ..files import PathLike
+from ..losses import ce
+from ..maths.noise import checked_matrix, matrix_from_predictions
+from ..model_folder import MATRIX_FILE
+from ..modeling.configs import NoiseMatrixConfig
+from ..modeling.noise_layers import FixedMatrix, LearnedMatrix, NoiseMatrixModel
+from ..options import IGNORE_INDEX
+from .callbacks import BeforeStep
+from .classification import ClassificationTrainer
+
+
+class NoiseMatrixTrainer(ClassificationTrainer):
+    """Trains a classifier of the true class through a model of how true classes become given labels.
+
+    With `d` the classifier's softmax, the loss is −log (d T)_y for a fixed matrix, and the cross-entropy of
+    softmax(W d) plus ½·`matrix_l2`·‖W‖² for a learned one. The matrix is used in training only, and is saved beside
+    the model as `noise_matrix.csv`.
+
+    Args:
+        noise_matrix: the fixed `T[true, given]`, whose rows sum to 1 (the transpose of cleanlab's). Give an array in
+            the order of the classes, or the path of a table: a matrix with class names, or pairs of true and given
+            labels. Without one, T is estimated from the model's predictions after a warm-up.
+
+    All other arguments are `Trainer`'s, and `peft_config`.
+    """
+
+    config_class = NoiseMatrixConfig
+
+    def __init__(self, *args: Any, noise_matrix: np.ndarray | Tensor | PathLike | None = None, **kwargs: Any) -> None:
+        self._given_matrix: Any = noise_matrix
+        super().__init__(*args, **kwargs)
+        if noise_matrix is None and self.args.matrix_mode == "fixed":
+            self._require_rows("Estimating a noise matrix")
+            self.add_callback(BeforeStep(self._estimate_after_warmup))
+
+    @property
+    def noise_matrix(self) -> np.ndarray:
+        """The current `T[true, given]`."""
+        return self.model.parts["noise_matrix"].transition().cpu().numpy()
+
+    def _wrap(self, network: nn.Module) -> NoiseMatrixModel:
+        classes, given = self.task.classes, self._given_matrix
+        if self.args.matrix_mode == "learned":
+            if given is not None:
+                raise InputError("A learned matrix starts from the identity. Leave out noise_matrix, or fix it.")
+            return NoiseMatrixModel(super()._wrap(network).model, LearnedMatrix(len(classes)))
+        layer = FixedMatrix(len(classes))
+        if given is not None:
+            values = read_matrix(given, classes) if isinstance(given, str | Path) else given
+            layer.matrix.copy_(torch.from_numpy(checked_matrix(values, len(classes), "noise_matrix")))
+        return NoiseMatrixModel(super()._wrap(network).model, layer)
+
+    def _own_learning_rates(self) -> list[tuple[nn.Module, float]]:
+        return [*super()._own_learning_rates(), (self.model.parts, self.args.matrix_learning_rate)]
+
+    def _estimate_after_warmup(self) -> None:
+        if self.state.global_step == min(self._steps(self.args.matrix_warmup_steps), self.state.max_steps - 1):
+            rows = np.sort(np.random.default_rng(self.args.seed).permutation(self._phases()[0])[:20_000])
+            matrix = matrix_from_predictions(self._probabilities(self.train_dataset, rows), self.labels[rows])
+            self.model.parts["noise_matrix"].matrix.copy_(torch.from_numpy(matrix))
+
+    def _training_loss(self, model: nn.Module, batch: dict[str, Any]) -> tuple[Tensor, Tensor]:
+        labels = batch["labels"]
+        outputs = model(**self._model_inputs(batch), labels=labels)
+        self._record(batch, outputs["logits"])
+        penalty = self.args.matrix_l2 * outputs["penalty"] * (labels != IGNORE_INDEX)
+        return ce(outputs["noisy_logits"], labels) + penalty, outputs["logits"]
+
+    def export(self, folder: Path, **card_fields: Any) -> None:
+        super().export(folder, **card_fields)
+        write_matrix(folder / MATRIX_FILE, self.noise_matrix, self.task.classes)
+
+    def _describe(self) -> dict[str, Any]:
+        method = "learned_matrix" if self.args.matrix_mode == "learned" else "noise_matrix"
+        return {**super()._describe(), "method": method}

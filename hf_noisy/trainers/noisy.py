@@ -1,0 +1,175 @@
+"""Instance-adaptive training with noise-robust losses (Jin, Song, Xu and Yu, 2021)."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor, nn
+
+from ..errors import InputError
+from ..losses import LOSSES, LossFunction, er_gce, lowest_safe_beta
+from ..modeling.configs import NoisyConfig
+from ..modeling.noisy_model import NoisyModel
+from ..modeling.sampling import Draw
+from ..modeling.tasks import as_dataset, read_marks, token_counts
+from ..options import IGNORE_INDEX, NOT_CHECKED
+from .classification import ClassificationTrainer
+
+
+class NoisyTrainer(ClassificationTrainer):
+    """Trains a classifier with a robust loss, whose trust β in a label is fixed or set row by row.
+
+    - `fixed`: β is `beta_min` on every row.
+    - `joint` (algorithm 1): a `QualityHead` sets β, and descends the same loss as the classifier. Nothing tells it
+      which labels are wrong, so this β is no error detector.
+    - `iterative` (algorithm 2): each epoch first goes through the checked rows, where the head and the encoder learn
+      the marks, and then through all rows with the head held still. The paper's binary cross-entropy is on β; ours
+      is on the head's β̂, because under a high `beta_min` the former saturates on every wrong label.
+
+    The mean β is logged as `beta`, and the loss on the marks as `quality_loss`. In `iterative` mode, `score_labels`
+    also draws on the head, and adds each row's mean `beta`.
+
+    Args:
+        aux_dataset: checked rows from outside `train_dataset`, with `label` and `is_correct`. Only the head's pass
+            sees them. Marks may also come from an `is_correct` column of `train_dataset`.
+        loss_fn: a loss of your own, `(logits, labels, beta) -> one value per row`, in place of `args.loss_type`.
+            It gets float32 logits, one β per row, and never the label −100.
+
+    All other arguments are `Trainer`'s, and `peft_config`. `model` may be a Hub name or a folder, and data sets may
+    hold raw `text` and class names.
+
+    Example:
+        >>> args = NoisyConfig("out", loss_type="er_gce", beta_mode="joint")  # doctest: +SKIP
+        >>> trainer = NoisyTrainer("albert/albert-base-v2", args, train_dataset=train)  # doctest: +SKIP
+        >>> trainer.train()  # doctest: +SKIP
+        >>> trainer.score_labels().sort("p_wrong", reverse=True)  # doctest: +SKIP
+    """
+
+    config_class = NoisyConfig
+
+    def __init__(
+        self, *args: Any, aux_dataset: Any = None, loss_fn: LossFunction | None = None, **kwargs: Any
+    ) -> None:
+        self.aux_dataset, self._users_loss = aux_dataset, loss_fn
+        super().__init__(*args, **kwargs)
+
+    def _read_labels(self) -> None:
+        super()._read_labels()
+        self._all_marks = self.marks
+        if self.aux_dataset is not None:
+            self.aux_dataset = self._prepare_dataset(as_dataset(self.aux_dataset, "aux_dataset"), "aux_dataset")
+            aux_marks = read_marks(self.aux_dataset, "aux_dataset")
+            if (aux_marks == NOT_CHECKED).all() or self.task.label_column(self.aux_dataset) is None:
+                raise InputError("aux_dataset needs a `label` column, and an `is_correct` column with yes or no.")
+            self._all_marks = np.concatenate([self.marks, aux_marks])
+        self.loss_fn = self._users_loss or LOSSES[self.args.loss_type]
+        self.beta_mode = self._choose_mode()
+        self.beta_min = self._choose_beta_min()
+
+    def _choose_mode(self) -> str:
+        if self.loss_fn is LOSSES["ce"]:
+            return "fixed"
+        mode, has_marks = self.args.beta_mode, (self._all_marks != NOT_CHECKED).any()
+        if mode == "auto":
+            return "iterative" if has_marks else "joint"
+        if mode == "iterative" and self.train_dataset is not None:
+            self._require_rows("The iterative mode")
+            if not has_marks:
+                raise InputError(
+                    "The iterative mode learns from checked rows, and there are none. Add an `is_correct` column, "
+                    "an aux_dataset or a review sheet, or use the joint mode."
+                )
+        elif self.aux_dataset is not None:
+            warnings.warn(f"aux_dataset is only used in the iterative mode, not in {mode!r}.", stacklevel=2)
+        return mode
+
+    def _choose_beta_min(self) -> float:
+        if self.loss_fn is LOSSES["ce"]:
+            return 1.0
+        bound = lowest_safe_beta(len(self.task.classes))
+        if self.args.beta_min is None:
+            return round(max(0.8, bound + 0.05), 2)
+        if self.loss_fn is er_gce and self.args.beta_min < bound:
+            warnings.warn(
+                f"beta_min={self.args.beta_min} is below {bound}, the least at which ER-GCE learns well with "
+                f"{len(self.task.classes)} classes. It can cost 10 points of accuracy.",
+                stacklevel=2,
+            )
+        return self.args.beta_min
+
+    def _wrap(self, network: nn.Module) -> NoisyModel:
+        head = None if self.beta_mode == "fixed" else self.args.head_type
+        if not isinstance(network, NoisyModel):
+            return NoisyModel(network, head)
+        return NoisyModel(network.model, head) if head and network.quality_head is None else network
+
+    def _own_learning_rates(self) -> list[tuple[nn.Module, float]]:
+        return [*super()._own_learning_rates(), (self.model.parts, self.args.head_learning_rate)]
+
+    @property
+    def _uses_aux(self) -> bool:
+        return self.beta_mode == "iterative" and self.aux_dataset is not None
+
+    def _training_rows(self) -> Any:
+        rows = self.train_dataset
+        return torch.utils.data.ConcatDataset([rows, self.aux_dataset]) if self._uses_aux else rows
+
+    def _row_lengths(self) -> np.ndarray:
+        return np.concatenate([super()._row_lengths(), token_counts(self.aux_dataset) if self._uses_aux else []])
+
+    def _phases(self) -> list[np.ndarray]:
+        checked = [np.flatnonzero(self._all_marks != NOT_CHECKED)] if self.beta_mode == "iterative" else []
+        return checked + super()._phases()
+
+    def _prepare_row(self, row: dict[str, Any], draw: Draw) -> dict[str, Any]:
+        """Only the head's pass carries marks, so that a batch shows its pass without a look at its values."""
+        row = super()._prepare_row(row, draw)
+        if self.beta_mode == "iterative" and draw.phase == 0:
+            row["is_correct"] = int(self._all_marks[draw.row])
+            if self._uses_aux and (column := self.task.label_column(self.aux_dataset)):
+                row[column] = row.pop("labels" if "labels" in row else "label")
+        return row
+
+    def _training_loss(self, model: nn.Module, batch: dict[str, Any]) -> tuple[Tensor, Tensor]:
+        iterative = self.beta_mode == "iterative"
+        if iterative and "is_correct" in batch:
+            return self._quality_loss(model, batch)
+        labels = batch["labels"]
+        warming_up = self.state.global_step < self._steps(self.args.beta_warmup_steps)
+        needs_head = iterative or (self.beta_mode == "joint" and not warming_up)
+        outputs = model(
+            **self._model_inputs(batch), labels=labels if needs_head else None, hold="head" if iterative else None
+        )
+        self._record(batch, outputs.logits, outputs.quality if iterative else None)
+
+        beta = torch.full(labels.shape, 1.0 if warming_up else self.beta_min, device=labels.device)
+        if outputs.quality is not None:
+            beta = beta + outputs.quality * (1 - beta)
+        labelled = labels != IGNORE_INDEX
+        self._track("beta", beta, labelled)
+        losses = self.loss_fn(outputs.logits.float(), labels * labelled, beta)
+        if losses.shape != labels.shape:
+            raise InputError(f"loss_fn must return one value per row, but returned shape {tuple(losses.shape)}.")
+        return losses.masked_fill(~labelled, 0.0), outputs.logits
+
+    def _quality_loss(self, model: nn.Module, batch: dict[str, Any]) -> tuple[Tensor, Tensor]:
+        labels, marks = batch["labels"], batch["is_correct"]
+        outputs = model(**self._model_inputs(batch), labels=labels, hold="classifier")
+        checked = (marks != NOT_CHECKED) & (labels != IGNORE_INDEX)
+        likelihood = torch.where(marks > 0, outputs.quality, 1 - outputs.quality)
+        losses = -(likelihood + 1e-7).log() * checked
+        self._track("quality_loss", losses, checked)
+        return losses, outputs.logits
+
+    def _extra_scores(self, quality: np.ndarray) -> dict[str, Any]:
+        if self.beta_mode != "iterative":
+            return {}
+        return {"beta": pa.array(self.beta_min + quality * (1 - self.beta_min), mask=np.isnan(quality))}
+
+    def _describe(self) -> dict[str, Any]:
+        info = super()._describe()
+        loss_type = "custom" if self._users_loss else self.args.loss_type
+        info["settings"].update(loss_type=loss_type, beta_mode=self.beta_mode, beta_min=self.beta_min)
+        return {**info, "method": "ce" if loss_type == "ce" else self.beta_mode}
