@@ -1,0 +1,5 @@
+"""`python -m hf_noisy`."""
+
+from .cli import main
+
+raise SystemExit(main())
