@@ -1,7 +1,9 @@
 """The errors that a user is meant to read, and helpers for wording them."""
 
 import difflib
-from collections.abc import Collection, Iterable
+import re
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
@@ -20,10 +22,29 @@ class Interrupted(KeyboardInterrupt):
         self.signal_number = signal_number
 
 
+@contextmanager
+def memory_advice(advice: str) -> Iterator[None]:
+    """Turn running out of memory, on a CPU or a GPU, into a `RunError` that says what to lower."""
+    try:
+        yield
+    except RunError:
+        raise
+    except (MemoryError, RuntimeError) as error:
+        signs = ("out of memory", "can't allocate memory")
+        if isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in signs):
+            raise RunError(f"Out of memory. {advice}") from error
+        raise
+
+
 def quoted(value: object, limit: int = 60) -> str:
     """Show a user's value on one short line, with control characters escaped."""
     text = str(value)
     return repr(text if len(text) <= limit else text[:limit] + "…")
+
+
+def printable(text: str) -> str:
+    """A user's text on one line, without the control characters that a terminal would obey."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
 
 
 def listing(values: Iterable[object], limit: int = 12) -> str:

@@ -1,8 +1,10 @@
 """Writing files whole or not at all, and JSON that carries its format's version."""
 
+import itertools
 import json
 import os
 import shutil
+import string
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,6 +37,12 @@ def check_new_file(path: Path) -> None:
     if path.exists():
         raise InputError(f"{path} already exists, and is never overwritten. Choose another name, or move it away.")
     check_writable(path.parent)
+
+
+def unused_path(path: Path) -> Path:
+    """The path itself if nothing is there, else the first free one with a number at the end of its stem."""
+    numbered = (path.with_stem(f"{path.stem.rstrip(string.digits)}{number}") for number in itertools.count(2))
+    return next(candidate for candidate in itertools.chain([path], numbered) if not candidate.exists())
 
 
 @contextmanager

@@ -56,7 +56,10 @@ def upload(
     revision: str | None = None,
     commit_message: str | None = None,
 ) -> Any:
-    """Upload the folder's public files in one commit, so that a failure changes nothing. `private` is for a new repo."""
+    """Upload the folder's public files in one commit, so that a failure changes nothing.
+
+    `private` applies to a new repository; one that exists keeps its visibility.
+    """
     files = files_to_upload(folder)
     check_ready(repo_id, token)
     api = HfApi(token=token)
@@ -75,7 +78,7 @@ def upload(
         )
     except Exception as error:
         # The client raises its own errors and its HTTP library's, and wraps either in a RuntimeError during an upload.
-        response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
+        response = getattr(error, "response", getattr(error.__cause__, "response", None))
         reason = str(error).strip().partition("\n")[0]
         advice = _ADVICE.get(getattr(response, "status_code", 0), f"Check your network connection. ({reason})")
         raise RunError(

@@ -6,6 +6,7 @@ DEMO_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 BETA_MODES = ("fixed", "joint", "iterative")
 HEAD_TYPES = ("feedforward", "similarity")
 METHODS = ("auto", "ce", *BETA_MODES, "label_smoothing", "noise_matrix", "learned_matrix", "co_teaching", "relabel")
+TASKS = ("sequence",)
 NOISE_KINDS = ("uniform", "single_flip", "matrix", "model_based")
 REVIEW_STRATEGIES = ("teach", "suspect", "random")
 # Each with its language code.

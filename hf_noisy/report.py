@@ -33,7 +33,7 @@ def write_report(
     suspects = [
         {
             "row": row,
-            "texts": [column[row] for column in (train.texts, train.pairs) if column],
+            "texts": [column[row] for column in train.text_columns],
             "label": train.classes[labels[row]],
             "suggested": train.classes[suggested[row]],
             "p_wrong": p_wrong[row],

@@ -32,6 +32,10 @@ class Examples:
     def __len__(self) -> int:
         return len(self.texts)
 
+    @property
+    def text_columns(self) -> list[list[str]]:
+        return [self.texts, self.pairs] if self.pairs else [self.texts]
+
     def label_name(self, row: int) -> str | None:
         return self.classes[self.labels[row]] if self.labels[row] >= 0 else None
 
@@ -53,8 +57,8 @@ class Examples:
             row = labels.index(None)
             name = self.classes[self.labels[row]]
             raise InputError(
-                f"{self.table.where(self.places[row])}: the class {quoted(name)} is not in the training file, which has "
-                f"{listing(classes)}.{did_you_mean(name, classes)} Correct the label, or remove the row."
+                f"{self.table.where(self.places[row])}: the class {quoted(name)} is not in the training file, which "
+                f"has {listing(classes)}.{did_you_mean(name, classes)} Correct the label, or remove the row."
             )
         return replace(self, classes=list(classes), labels=[label for label in labels if label is not None])
 
@@ -67,11 +71,23 @@ def digest(content: object) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).hexdigest()[:24]
 
 
-def read_training_examples(source: Any, named: Columns) -> Examples:
+def read_examples(source: Any, named: Columns) -> Examples:
     table = open_table(source, named.header_names())
     examples = _read(table, find_columns(table, named))
-    _check_training_labels(examples)
+    _check_labels(examples)
     _check_ids(examples)
+    return examples
+
+
+def read_training_examples(source: Any, named: Columns) -> Examples:
+    examples = read_examples(source, named)
+    used = [name for name, count in examples.class_counts().items() if count]
+    if len(used) < 2:
+        found = f"only the class {listing(used)}" if used else "no labels"
+        raise InputError(
+            f"{examples.table.name}: the column {quoted(examples.columns.label)} has {found}, and training needs at "
+            "least two classes. Add rows of another class, or name the right column with --label-column."
+        )
     return examples
 
 
@@ -165,7 +181,7 @@ def _too_many_classes(table: Table, columns: Columns) -> InputError:
     return _not_classes(table, columns, f"it has more different values than the limit of {MAX_CLASSES:,} classes")
 
 
-def _check_training_labels(examples: Examples) -> None:
+def _check_labels(examples: Examples) -> None:
     table, columns = examples.table, examples.columns
     used = {name: count for name, count in examples.class_counts().items() if count}
     labelled = sum(used.values())
@@ -175,12 +191,6 @@ def _check_training_labels(examples: Examples) -> None:
             raise InputError(f"{table.where(examples.places[row])} repeats the header. Remove it.")
         if not expected_names(table.columns, Columns().header_names()):
             raise InputError(f"{table.name} seems to have no header. Add a first row such as: text,label")
-    if len(used) < 2:
-        found = f"only the class {listing(used)}" if used else "no labels"
-        raise InputError(
-            f"{table.name}: the column {quoted(columns.label)} has {found}, and training needs at least two classes. "
-            "Add rows of another class, or name the right column with --label-column."
-        )
     if (labelled >= 8 and len(used) == labelled) or (labelled >= 20 and len(used) > 0.6 * labelled):
         raise _not_classes(table, columns, f"{len(used):,} different values in {labelled:,} rows")
 

@@ -41,11 +41,16 @@ def open_table(source: Any, expected: Collection[str] = (), split: str = "train"
     raise InputError(f"{source} does not exist. Check the path; a data set on the Hub is named as OWNER/NAME.")
 
 
-def read_lines(path: Path) -> list[str]:
-    """The lines of a plain text file that are not blank."""
-    with open_text(path) as file:
-        table = Table(str(path), ["text"], lambda: enumerate(([line.strip()] for line in file), 1), unit="line")
-        return [cells[0] for _, cells in table.records()]
+def open_texts(source: Any, expected: Collection[str]) -> Table:
+    """As `open_table`, for data that needs no labels: here a .txt file is one text a line, with no header."""
+    if not isinstance(source, str | os.PathLike) or suffix_of(Path(source)) != ".txt":
+        return open_table(source, expected)
+
+    def read() -> Iterator[Record]:
+        with open_text(Path(source).expanduser()) as file:
+            yield from enumerate(([line.strip()] for line in file), 1)
+
+    return Table(str(source), ["text"], read, unit="line")
 
 
 def _open_file(path: Path, expected: Collection[str]) -> Table:

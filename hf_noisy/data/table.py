@@ -1,5 +1,6 @@
 """A table from any source, read one row at a time."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -37,6 +38,11 @@ class Table:
     def __post_init__(self) -> None:
         names = [as_name(column) for column in self.columns]
         self.columns = [f"{n} ({names[:i].count(n) + 1})" if n in names[:i] else n for i, n in enumerate(names)]
+
+    @property
+    def in_memory(self) -> bool:
+        """Whether the source is an object, which `name` describes but does not lead to."""
+        return re.fullmatch(r"the \w+ data", self.name) is not None
 
     def where(self, place: int) -> str:
         return f"{self.name}, {self.unit} {place}"

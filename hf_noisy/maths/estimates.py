@@ -26,8 +26,8 @@ def share(hits: int, rows: int, unknown: int = 0) -> dict[str, Any]:
 def wrong_share(marks: np.ndarray, is_random: np.ndarray) -> dict[str, Any]:
     """The share of wrong labels among rows with these `marks`.
 
-    Only the random rows speak for the unreviewed ones. A row that was picked on purpose counts as itself alone: a later
-    random draw skips it, and would otherwise miss the errors that were found there.
+    Only the random rows speak for the unreviewed ones. A row that was picked on purpose counts as itself alone: a
+    later random draw skips it, and would otherwise miss the errors that were found there.
     """
     sampled = share(int((marks[is_random] == WRONG).sum()), int(is_random.sum()))
     picked = (marks >= 0) & ~is_random

@@ -73,8 +73,16 @@ def apply_matrix(labels: np.ndarray, matrix: np.ndarray, rng: np.random.Generato
     return noisy
 
 
+def model_based(labels: np.ndarray, probabilities: np.ndarray, folds: list[np.ndarray], rate: float) -> np.ndarray:
+    """Jin et al.'s model-based noise, from each row's `probabilities` under a model that has not seen its fold."""
+    noisy = labels.copy()
+    for rows in folds:
+        noisy[rows] = flip_least_confident(labels[rows], probabilities[rows], rate)
+    return noisy
+
+
 def flip_least_confident(labels: np.ndarray, probabilities: np.ndarray, rate: float) -> np.ndarray:
-    """Jin et al.'s model-based noise, for one held-out fold.
+    """Model-based noise for one fold.
 
     An equal number of rows per class, those with the lowest confidence in the true label, get the model's
     favourite among the other labels. Where a class runs out of rows, the others make up the rate.

@@ -16,7 +16,7 @@ def default_lora() -> LoraConfig:
 
 
 def add_adapter(model: Any, peft_config: Any, *, train_output_layers: bool) -> PeftModel:
-    """Wrap `model` in the adapter. With `train_output_layers`, all that may be new to it is trained and saved whole."""
+    """Wrap `model` in the adapter. With `train_output_layers`, what may be new to it is trained whole."""
     if isinstance(model, PeftModel):
         raise InputError("The model already has an adapter. Leave out peft_config, or pass the model without one.")
     peft_config = copy.deepcopy(peft_config)

@@ -33,7 +33,7 @@ class QualityHead(nn.Module):
         self.net = nn.Sequential(nn.Linear(inputs, width), nn.GELU(), nn.Linear(width, outputs))
 
     def forward(self, hidden_states: Tensor, labels: Tensor, attention_mask: Tensor | None = None) -> Tensor:
-        """β̂ of shape `[rows]`, from encodings `[rows, tokens, hidden_size]` and labels `[rows]`. Padding is skipped."""
+        """β̂ of shape `[rows]`, from encodings `[rows, tokens, hidden_size]` and labels `[rows]`."""
         label = self.label_embeddings(labels.clamp(min=0)).unsqueeze(1).expand(-1, hidden_states.shape[1], -1)
         hidden_states = hidden_states.to(label.dtype)
         if self.head_type == "feedforward":

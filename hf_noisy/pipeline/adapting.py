@@ -7,6 +7,7 @@ from typing import Any
 
 from ..data.columns import Columns
 from ..data.examples import digest
+from ..data.named import fetch_dataset
 from ..errors import InputError
 from ..files import PathLike, cache_folder, staged
 from ..model_folder import INFO_FILE, PUBLIC_FILES, read_info
@@ -24,6 +25,7 @@ def tapt(
     output_dir: PathLike,
     *,
     model: PathLike = DEFAULT_MODEL,
+    dataset: str | None = None,
     text_column: str | None = None,
     unlabeled: Any = None,
     lora: bool = False,
@@ -33,7 +35,9 @@ def tapt(
     """The `tapt` command. Returns the held-out perplexity `before` and `after`."""
     folder = Path(output_dir).expanduser()
     check_folder(folder, resume=resume, contents=_CONTENTS)
-    columns = Columns(text=text_column)
+    if (data is None) == (dataset is None):
+        raise InputError("Give either a file of texts or --dataset NAME.")
+    data, columns = fetch_dataset(dataset)["train"] if dataset else data, Columns(text=text_column)
     texts = read_texts(data, columns) + read_unlabeled(unlabeled, columns)
 
     from ..modeling.configs import TaptConfig

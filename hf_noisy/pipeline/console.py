@@ -39,6 +39,17 @@ def duration(seconds: float) -> str:
 
 
 @contextmanager
+def silenced() -> Iterator[None]:
+    """Say nothing for a while. Warnings and progress bars still show."""
+    level = logger.level
+    logger.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
+@contextmanager
 def quiet_libraries() -> Iterator[None]:
     """Hide the loading reports and the bars of transformers and datasets. Download bars stay."""
     import datasets

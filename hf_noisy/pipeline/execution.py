@@ -87,7 +87,7 @@ def _run(job: Job, folder: Path, *, estimate_accuracy: bool) -> None:
             if examples
         }
         public = {**evaluation, "estimates": estimates, "tapt": stages.get("tapt"), "lora": plan.lora}
-        trainer.model.info.update(public, reviewed_rows=inputs.answers.count)
+        trainer.model.info.update(public, reviewed_rows=inputs.answers.count, text_pairs=bool(inputs.train.pairs))
         shutil.rmtree(folder / MODEL, ignore_errors=True)
         with staged(folder / MODEL) as partial:
             trainer.export(partial)
@@ -95,6 +95,7 @@ def _run(job: Job, folder: Path, *, estimate_accuracy: bool) -> None:
             "method": plan.method,
             "reason": plan.reason,
             "model": str(job.plan.model),
+            "inputs": inputs.sources(),
             "settings": {**trainer.model.info["settings"], "precision": trainer.args.mixed_precision},
             "classes": inputs.train.class_counts(),
             "rows": len(inputs.train),

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
+from ..errors import InputError, check_choice, memory_advice
 from ..files import PathLike
-from ..options import DEFAULT_MODEL, NAMED_DATASETS
+from ..options import DEFAULT_MODEL, NAMED_DATASETS, TASKS
 from .console import quiet_libraries
 from .inputs import Inputs, describe_inputs, read_inputs
 from .request import Request
@@ -19,6 +19,7 @@ def fit(
     *,
     model: PathLike = DEFAULT_MODEL,
     method: str = "auto",
+    task: str = "sequence",
     dataset: str | None = None,
     validation: Any = None,
     test: Any = None,
@@ -49,6 +50,7 @@ def fit(
         output_dir: a folder for the run. One that holds a run is refused, unless `resume` is set.
         model: a Hub name or a folder.
         method: `auto` picks from what there is to learn from; docs/methods.md describes the others.
+        task: `sequence`, one class for each text or pair of texts, is the only one.
         dataset: `hausa` or `yoruba`, in place of `data`, with its own validation and test files.
         validation: rows for choosing the checkpoint. Their labels count as noisy unless `trusted_validation` is set.
         test: rows that are only scored. `trusted_test` tells the report and the card that their labels are right.
@@ -61,8 +63,8 @@ def fit(
         tapt: first continue pre-training on the texts. By default it is on only with `unlabeled` or a `tapt_` option.
         unlabeled: more texts for TAPT: a table or a .txt file, or a list of them.
         lora: train a LoRA adapter in place of all weights.
-        early_stopping: keep the checkpoint that is best on `validation`. It is the default, except under `relabel` with
-            noisy validation labels.
+        early_stopping: keep the checkpoint that is best on `validation`. It is the default, except under `relabel`
+            with noisy validation labels.
         patience: with early stopping, stop after this many evaluations without a new best.
         estimate_accuracy: given enough randomly drawn answers, train a second model to estimate the true accuracy.
         resume: go on with the run in `output_dir`, if there is one.
@@ -75,6 +77,7 @@ def fit(
     """
     if output_dir is None:
         raise InputError("Give a folder for the run, with --output-dir.")
+    check_choice("task", task, TASKS)
     folder = Path(output_dir).expanduser()
     request = Request(model, method, noise_matrix, tapt, lora, early_stopping, patience, estimate_accuracy, resume)
     check_folder(folder, resume=resume)
@@ -104,5 +107,5 @@ def fit_inputs(inputs: Inputs, folder: Path, request: Request, options: dict[str
 
     from .execution import execute
 
-    with quiet_libraries():
+    with quiet_libraries(), memory_advice("Lower --per-device-eval-batch-size or --max-length."):
         return execute(inputs, folder, request, options)

@@ -5,13 +5,12 @@ import random
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from ..data.columns import Columns, find_columns
 from ..data.examples import Examples, digest, read_held_out_examples, read_training_examples, text_records
 from ..data.named import fetch_dataset
-from ..data.reading import open_table, read_lines, suffix_of
+from ..data.reading import open_texts
 from ..errors import InputError, listing, quoted
 from ..review.answers import Answers, collect_answers
 from .console import tell
@@ -19,6 +18,8 @@ from .console import tell
 
 @dataclass(frozen=True)
 class Inputs:
+    """`teaching` holds trusted rows that were taken from `validation`, for the teacher of `relabel`."""
+
     train: Examples
     answers: Answers
     validation: Examples | None
@@ -26,6 +27,8 @@ class Inputs:
     trusted_validation: bool
     trusted_test: bool
     unlabeled: list[str]
+    sheets: list[str]
+    teaching: Examples | None = None
 
     def with_classes(self, classes: Sequence[str]) -> "Inputs":
         """The same inputs with the classes in another order."""
@@ -35,7 +38,17 @@ class Inputs:
             answers=self.answers.with_classes(self.train.classes, classes),
             validation=self.validation and self.validation.with_classes(classes),
             test=self.test and self.test.with_classes(classes),
+            teaching=self.teaching and self.teaching.with_classes(classes),
         )
+
+    def sources(self) -> dict[str, Any]:
+        """Where the inputs came from, under the names of `fit`'s arguments."""
+        splits = {"data": self.train, "validation": self.validation, "test": self.test}
+        return {
+            **{name: rows.table.name for name, rows in splits.items() if rows and not rows.table.in_memory},
+            **{f"{role}_column": name for role, name in vars(self.train.columns).items() if name is not None},
+            "reviewed": self.sheets,
+        }
 
     def fingerprints(self) -> dict[str, str | None]:
         return {
@@ -93,19 +106,17 @@ def read_inputs(
         trusted_validation,
         trusted_test,
         _without_test_texts(read_unlabeled(unlabeled, train.columns), held_out["test"]),
+        [str(sheet) for sheet in sheets if isinstance(sheet, str | os.PathLike)],
     )
 
 
 def read_texts(source: Any, named: Columns, *, if_present: bool = False) -> list[str]:
     """The texts of a table, or the lines of a .txt file. With `if_present`, the named columns are only a hint."""
-    if isinstance(source, str | os.PathLike) and suffix_of(Path(source)) == ".txt":
-        texts = read_lines(Path(source))
-    else:
-        table = open_table(source, named.header_names())
-        if if_present:
-            named = Columns(*(table.find(name) if name else None for name in (named.text, named.text_pair)))
-        records = text_records(table, find_columns(table, named, labelled=False))
-        texts = [text for _, row_texts in records for text in row_texts if text.strip()]
+    table = open_texts(source, named.header_names())
+    if if_present:
+        named = Columns(*(table.find(name) if name else None for name in (named.text, named.text_pair)))
+    records = text_records(table, find_columns(table, named, labelled=False))
+    texts = [text for _, row_texts in records for text in row_texts if text.strip()]
     if not texts:
         raise InputError(
             f"{source} holds no text. Give a table with a text column, or a .txt file with one text a line."

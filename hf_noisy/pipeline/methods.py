@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..maths.teacher import FAIR_SAMPLE
 from ..modeling import configs
 from ..options import BETA_MODES
 from ..trainers.classification import ClassificationTrainer
@@ -46,6 +47,10 @@ def own_options(method: str, options: Mapping[str, Any]) -> list[str]:
     return [name for name in options if name in particular]
 
 
+def validation_can_teach(inputs: Inputs) -> bool:
+    return inputs.trusted_validation and len(inputs.validation or ()) >= 2 * FAIR_SAMPLE
+
+
 def choose_method(inputs: Inputs, options: Mapping[str, Any], *, has_matrix: bool) -> tuple[str, str]:
     """What `auto` does with what the user has, and why."""
     if has_matrix:
@@ -59,18 +64,18 @@ def choose_method(inputs: Inputs, options: Mapping[str, Any], *, has_matrix: boo
             return method, f"{flag(given[0])} belongs to it"
     if inputs.answers.count:
         return "relabel", "reviewed rows can teach which of the other labels are wrong"
-    if inputs.trusted_validation and inputs.validation and len(inputs.validation) >= 60:
+    if inputs.teaching or validation_can_teach(inputs):
         return "relabel", "the trusted validation rows can teach which training labels are wrong"
     return "ce", "without reviewed rows, no method has measurably beaten it on real noise"
 
 
-def options_for(method: str, options: Mapping[str, Any]) -> dict[str, Any]:
+def options_for(method: str, options: Mapping[str, Any], *, warn: bool = True) -> dict[str, Any]:
     """The options that apply to the method, with its own settings."""
     chosen = METHODS[method]
     known = field_names(chosen.trainer.config_class)
     ignored = [
         name for name, value in options.items() if name not in known or chosen.settings.get(name, value) != value
     ]
-    if ignored:
+    if ignored and warn:
         warnings.warn(f"{', '.join(map(flag, ignored))}: not used by the method {method}.", stacklevel=2)
     return {**{name: value for name, value in options.items() if name not in ignored}, **chosen.settings}

@@ -16,7 +16,7 @@ from ..options import BETA_MODES
 from .adapting import Adaptation
 from .console import tell
 from .inputs import Inputs, split_off
-from .methods import CONFIG_CLASSES, METHODS, choose_method, options_for
+from .methods import CONFIG_CLASSES, METHODS, choose_method, options_for, validation_can_teach
 from .request import Request
 from .results import random_sample, verdicts_of
 from .settings import (
@@ -80,7 +80,7 @@ def plan_job(inputs: Inputs, request: Request, options: Mapping[str, Any]) -> Jo
     if classes != inputs.train.classes:
         order = [inputs.train.classes.index(name) for name in classes]
         inputs, matrix = inputs.with_classes(classes), None if matrix is None else matrix[np.ix_(order, order)]
-    inputs, teaching_rows = _lend_validation_rows(inputs) if method == "relabel" else (inputs, None)
+    inputs = lend_validation_rows(inputs) if method == "relabel" else inputs
 
     rows = sum(label >= 0 for label in inputs.train.labels)
     settings = fine_tuning_settings(options, model_config, rows=rows, processes=processes, lora=request.lora)
@@ -92,16 +92,7 @@ def plan_job(inputs: Inputs, request: Request, options: Mapping[str, Any]) -> Jo
     usually_stops = inputs.trusted_validation or method != "relabel"
     early_stopping = usually_stops if request.early_stopping is None else request.early_stopping
     plan = Plan(
-        request.model,
-        method,
-        reason,
-        settings,
-        processes,
-        request.lora,
-        early_stopping,
-        request.patience,
-        matrix,
-        teaching_rows,
+        request.model, method, reason, settings, processes, request.lora, early_stopping, request.patience, matrix
     )
     scheduled = plan.scheduled_settings(inputs)
     args = build_config(config_class, scheduled)
@@ -130,7 +121,7 @@ def plan_job(inputs: Inputs, request: Request, options: Mapping[str, Any]) -> Jo
 
 
 def _noise_matrix(inputs: Inputs, request: Request) -> np.ndarray | None:
-    """The user's matrix, else one counted on a random sample of corrected rows, else none: the trainer estimates it."""
+    """The user's matrix, else one counted on a corrected random sample, else none: the trainer estimates it."""
     num_labels = len(inputs.train.classes)
     if request.noise_matrix is not None:
         return checked_matrix(request.noise_matrix, num_labels, "noise_matrix")
@@ -140,20 +131,20 @@ def _noise_matrix(inputs: Inputs, request: Request) -> np.ndarray | None:
     return None
 
 
-def _lend_validation_rows(inputs: Inputs) -> tuple[Inputs, Any]:
+def lend_validation_rows(inputs: Inputs) -> Inputs:
     """Two thirds of a trusted validation file teach, and the rest still validate."""
     validation = inputs.validation
-    if not (inputs.trusted_validation and validation and len(validation) >= 2 * FAIR_SAMPLE):
-        return inputs, None
+    if inputs.teaching or not (validation and validation_can_teach(inputs)):
+        return inputs
     lent, kept = split_off(range(len(validation)), len(validation) // 3)
     tell("Validation", f"{len(lent):,} of its rows go to the teacher, and {len(kept):,} remain to validate on")
-    return replace(inputs, validation=validation.select(kept)), validation.select(lent)
+    return replace(inputs, validation=validation.select(kept), teaching=validation.select(lent))
 
 
 def _describe(plan: Plan, args: Any, cut_share: float) -> None:
     device = args.device.type
     name = torch.cuda.get_device_name(args.device) if device == "cuda" else device.upper()
-    threads = f", {torch.get_num_threads()} threads" if device == "cpu" else ""
+    threads = f", {torch.get_num_threads()} thread(s)" if device == "cpu" else ""
     processes = f", {plan.processes} processes" if plan.processes > 1 else ""
     length = f"{args.max_steps:,} steps" if args.max_steps > 0 else f"{args.num_train_epochs:g} epochs"
     kept = "the best checkpoint on validation" if args.load_best_model_at_end else "the last model"

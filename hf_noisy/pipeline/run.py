@@ -22,6 +22,8 @@ CHECKPOINTS = "checkpoints"
 # What the run was started with, and the user's own table for `export`.
 RECIPE = "run.json"
 TABLE = "table.jsonl"
+# The sheet that a review in the terminal fills.
+ANSWERS = "answers.csv"
 CONTENTS = (MODEL, LABELS, METRICS, REPORT, CHECKPOINTS, RECIPE, TABLE)
 
 

@@ -15,9 +15,7 @@ def check_tokens(tokenizer: Any, examples: Examples, max_length: int) -> float:
     """Warn if the tokenizer mangles the texts, and return the share of rows that `max_length` cuts."""
     step = len(examples) // _SAMPLE + 1
     # No token spans a hundred characters, so what lies beyond is cut in any case.
-    texts = [
-        [text[: 100 * max_length] for text in column[::step]] for column in (examples.texts, examples.pairs) if column
-    ]
+    texts = [[text[: 100 * max_length] for text in column[::step]] for column in examples.text_columns]
     token_ids = tokenizer(*texts, truncation=True, max_length=max_length + 1)["input_ids"]
 
     tokens = sum(map(len, token_ids)) - len(token_ids) * tokenizer.num_special_tokens_to_add(pair=len(texts) > 1)
@@ -34,8 +32,8 @@ def check_tokens(tokenizer: Any, examples: Examples, max_length: int) -> float:
         pairs = zip(tokenizer(marked)["input_ids"], tokenizer(plain)["input_ids"], strict=True)
         if sum(with_marks == without for with_marks, without in pairs) > len(marked) / 2:
             warnings.warn(
-                "This model's tokenizer strips accents and tone marks, so words that differ only in them look the same. "
-                "A cased multilingual --model keeps them.",
+                "This model's tokenizer strips accents and tone marks, so words that differ only in them look the "
+                "same. A cased multilingual --model keeps them.",
                 stacklevel=2,
             )
     return sum(len(ids) > max_length for ids in token_ids) / len(token_ids)

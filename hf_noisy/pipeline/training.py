@@ -26,7 +26,7 @@ from .workspace import once
 
 @dataclass(frozen=True)
 class Plan:
-    """How to train. `teaching_rows` are trusted rows from outside the training data, for `relabel`."""
+    """How to train."""
 
     model: PathLike
     method: str
@@ -37,7 +37,6 @@ class Plan:
     early_stopping: bool
     patience: int | None
     noise_matrix: np.ndarray | None
-    teaching_rows: Examples | None
 
     def scheduled_settings(self, inputs: Inputs) -> dict[str, Any]:
         rows = sum(label >= 0 for label in inputs.train.labels)
@@ -73,8 +72,8 @@ def build_trainer(inputs: Inputs, plan: Plan, checkpoints: Path) -> Classificati
     extras: dict[str, Any] = {}
     if plan.noise_matrix is not None:
         extras["noise_matrix"] = plan.noise_matrix
-    if plan.teaching_rows:
-        extras["trusted_dataset"] = as_dataset(plan.teaching_rows)
+    if inputs.teaching and plan.method == "relabel":
+        extras["trusted_dataset"] = as_dataset(inputs.teaching)
     trainer = trainer_class(
         plan.model,
         args,
@@ -99,7 +98,7 @@ def predictions(trainer: ClassificationTrainer, examples: Examples) -> np.ndarra
     return predict_classes(
         trainer.model.model,
         trainer.processing_class,
-        [examples.texts, *([examples.pairs] if examples.pairs else [])],
+        examples.text_columns,
         max_length=trainer.args.max_length,
         bf16=trainer.args.bf16,
     )

@@ -32,7 +32,8 @@ class Answers:
 
     def summary(self) -> str:
         right, corrected = self.marks.count(RIGHT), sum(correction >= 0 for correction in self.corrections)
-        return f"{self.count:,} rows: {right:,} right, {corrected:,} corrected, {self.count - right - corrected:,} only marked wrong"
+        rejected = self.count - right - corrected
+        return f"{self.count:,} rows: {right:,} right, {corrected:,} corrected, {rejected:,} only marked wrong"
 
     def select(self, rows: Sequence[int]) -> "Answers":
         return Answers(*([values[row] for row in rows] for values in vars(self).values()))
@@ -130,7 +131,7 @@ def _own_lines(train: Examples) -> list[tuple[int, Line]]:
 
 
 def text_key(text: str) -> str:
-    """A text without what a spreadsheet program may change in it: Unicode form, white space and guarding apostrophes."""
+    """A text without what a spreadsheet program may change: Unicode form, white space and guarding apostrophes."""
     shown = unicodedata.normalize("NFC", text[:SHOWN_CHARACTERS])
     return re.sub(r"[\s\x00-\x1f]+", " ", shown).strip().lstrip("'")[: SHOWN_CHARACTERS // 2]
 

@@ -21,7 +21,7 @@ def choose_rows(
 ) -> list[tuple[int, str]]:
     """Up to `count` of the `open_rows`, each with how it was drawn. `p_wrong` is NaN for a row without a label.
 
-    - `teach`: half at random, which the estimates and the teacher's calibration need, and half from among the rows that
+    - `teach`: half at random, which the estimates and the teacher's calibration need, and half from the rows that
       the run is least sure of, spread over the kinds of text. They are shuffled, so a half-filled sheet has both.
     - `random`: all at random.
     - `suspect`: the highest `p_wrong` first.

@@ -17,7 +17,7 @@ from transformers import PreTrainedTokenizerBase, Trainer, TrainingArguments
 
 from .. import hub
 from ..card import write_card
-from ..errors import InputError, RunError
+from ..errors import InputError, RunError, memory_advice
 from ..files import staged_files
 from ..modeling.collator import CARRIED
 from ..modeling.configs import BaseConfig
@@ -192,16 +192,11 @@ class BaseTrainer(Trainer, ABC):
             resume_from_checkpoint = checkpoints.newest_complete(Path(self.args.output_dir))
             if resume_from_checkpoint is None:
                 raise InputError(f"{self.args.output_dir} holds no complete checkpoint. Train from the start.")
-        try:
+        with memory_advice(
+            f"Lower per_device_train_batch_size (now {self.args.per_device_train_batch_size}) and raise "
+            "gradient_accumulation_steps to match, or lower max_length, or use activation_checkpointing."
+        ):
             return super().train(str(resume_from_checkpoint) if resume_from_checkpoint else None, *args, **kwargs)
-        except (MemoryError, RuntimeError) as error:
-            words = ("out of memory", "can't allocate memory")
-            if not isinstance(error, MemoryError | torch.OutOfMemoryError) and not any(w in str(error) for w in words):
-                raise
-            raise RunError(
-                f"Out of memory. Lower per_device_train_batch_size (now {self.args.per_device_train_batch_size}) and "
-                "raise gradient_accumulation_steps to match, or lower max_length, or use activation_checkpointing."
-            ) from error
 
     def _run_epoch(self, *args: Any, **kwargs: Any) -> None:
         # Resumed from its last checkpoint, Trainer would take one step too many before it noticed.

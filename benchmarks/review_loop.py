@@ -1,0 +1,151 @@
+"""Accuracy against rows reviewed, with three baselines on the same encoder and budget.
+
+Cells are named MODEL/DATA/WHAT/SEED. No run sees a validation file. Gold labels play the reviewer, and score.
+"""
+
+import argparse
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+import hf_noisy
+from hf_noisy.pipeline.folds import out_of_fold
+from hf_noisy.pipeline.inputs import read_inputs
+from hf_noisy.pipeline.predicting import predict
+
+from . import reviewer
+from .cells import MBERT, MINILM, Grid, argument_parser, labelled, read_split, scores
+
+MODELS = {
+    "minilm": MINILM,
+    "mbert": MBERT,
+    "multi_minilm": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+}
+# Each with the tokens that are kept of a text.
+SETS = {"hausa": 64, "yoruba": 64, "wrench_trec": 32, "noisy_ag_news": 32}
+LANGUAGES = {"hausa": "ha", "yoruba": "yo"}
+
+
+class Experiment:
+    """One encoder on one data set, at one seed."""
+
+    def __init__(self, args: argparse.Namespace, work: Path, model: str, name: str, seed: int) -> None:
+        self.args, self.work, self.model, self.seed = args, work / model / name, MODELS[model], seed
+        self.rows = read_split(args.data, name, "train", None if name in LANGUAGES else 2000)
+        self.test = labelled(read_split(args.data, name, "test", 1000), "gold")
+        self.validation = labelled(read_split(args.data, name, "validation", 500), "gold")
+        self.options = {"max_length": SETS[name], "language": LANGUAGES.get(name, "en"), "save_strategy": "no"}
+        self.wrong = np.array([row["label"] != row["gold"] for row in self.rows])
+
+    def fit(self, what: str, data: Any = None, **options: Any) -> hf_noisy.Run:
+        folder = self.work / what / str(self.seed)
+        if (folder / "metrics.json").exists():
+            return hf_noisy.Run.load(folder)
+        defaults = {"model": self.model, "estimate_accuracy": False, "seed": self.seed, **self.options}
+        data = data or labelled(self.rows)
+        return hf_noisy.fit(data, folder, test=self.test, trusted_test=True, resume=True, **defaults | options)
+
+    def first_run(self) -> hf_noisy.Run:
+        """The run that sheets are drawn from. It is the small encoder's, whichever model learns from them."""
+        return Experiment(self.args, self.work.parents[1], "minilm", self.work.name, self.seed).fit("auto-0")
+
+    def budget(self, percent: int) -> int:
+        return len(self.rows) * percent // 100
+
+    def sheet(self, percent: int, **options: Any) -> reviewer.Sheet:
+        return reviewer.review(self.first_run(), self.rows, self.budget(percent), self.seed, **options)
+
+    def run(self, what: str) -> hf_noisy.Run:
+        kind, _, number = what.rpartition("-")
+        percent = int(number)
+        if kind == "auto":
+            return self.fit(what, reviewed=[self.sheet(percent)] if percent else [])
+        if kind == "yes_no":
+            return self.fit(what, reviewed=[self.sheet(percent, corrections=False)])
+        if kind == "two_rounds":
+            half = percent // 2
+            second = reviewer.review(self.run(f"auto-{half}"), self.rows, self.budget(half), self.seed)
+            return self.fit(what, reviewed=[self.sheet(half), second])
+        if kind == "cleanlab":
+            suspects = np.argsort(self.cleanlab_quality(), kind="stable")[: self.budget(percent)]
+            return self.fit(
+                what, method="ce", reviewed=[reviewer.answer(self.rows, dict.fromkeys(suspects.tolist(), ""))]
+            )
+        if kind == "fine_tune":
+            sheet = self.sheet(percent)
+            corrected = [{"text": line["text"], "label": line["corrected_label"] or line["label"]} for line in sheet]
+            return self.fit(what, corrected, method="ce", model=self.fit("auto-0").model_path)
+        if kind in ("clean_ce", "clean_auto"):
+            clean = [{**row, "label": row["gold"]} for row in self.rows]
+            sheets = (
+                [reviewer.review(self.run("clean_ce-0"), clean, self.budget(percent), self.seed)] if percent else []
+            )
+            return self.fit(what, labelled(clean), reviewed=sheets)
+        sheet = reviewer.awkward_sheet(kind, self.fit("auto-0"), self.rows, self.budget(percent), self.seed)
+        return self.fit(what, reviewed=[sheet])
+
+    def cleanlab_quality(self) -> np.ndarray:
+        """cleanlab's score of each label, from five folds of the same encoder. All seeds share one set of folds."""
+        from cleanlab.rank import get_label_quality_scores
+
+        inputs, file = read_inputs(labelled(self.rows)), self.work / "out-of-fold.npy"
+        if not file.exists():
+            np.save(file, out_of_fold(inputs, self.model, self.options, seed=0)[0])
+        return get_label_quality_scores(np.array(inputs.train.labels), np.load(file))
+
+    def measure(self, what: str) -> dict[str, Any]:
+        run = self.run(what)
+        result = {**scores(run), "method": run.metrics["method"], "validation_accuracy": self.validate(run)}
+        if what.startswith("cleanlab"):
+            result["auroc"] = roc_auc_score(self.wrong, -self.cleanlab_quality())
+        elif not what.startswith(("fine_tune", "clean_")):
+            p_wrong = np.array(list(run.labels["p_wrong"]))
+            unreviewed = np.array([mark is None for mark in run.labels["reviewed_as"]])
+            result["auroc"] = roc_auc_score(self.wrong[unreviewed], p_wrong[unreviewed])
+            result["calibration_error"] = calibration_error(self.wrong[unreviewed], p_wrong[unreviewed])
+            result["estimates"] = run.metrics["estimates"].get("wrong_labels")
+        return {**result, "teacher": run.metrics.get("teacher"), "wrong_share": self.wrong.mean()}
+
+    def validate(self, run: hf_noisy.Run) -> float:
+        """The finished model on the validation rows, by which defaults are chosen."""
+        output = run.path / "validation.jsonl"
+        output.unlink(missing_ok=True)
+        predict(run.path, self.validation, output)
+        rows = read_split(run.path.parent, run.path.name, "validation")
+        return float(np.mean([row["label"] == row["predicted_label"] for row in rows]))
+
+
+def calibration_error(happened: np.ndarray, probability: np.ndarray) -> float:
+    """The mean gap between probability and frequency, over ten bins of equal size."""
+    bins = np.array_split(np.argsort(probability), 10)
+    return float(np.mean([abs(happened[rows].mean() - probability[rows].mean()) for rows in bins]))
+
+
+def cells() -> Iterator[tuple[str, str, str, int]]:
+    three = range(3)
+    yield from product(["minilm"], SETS, ["auto-0", "auto-10", "cleanlab-10", "fine_tune-10"], three)
+    yield from product(["minilm"], SETS, ["auto-2", "auto-5", "auto-30", "two_rounds-10"], [0])
+    yield from product(["minilm"], ["wrench_trec"], [f"{kind}-10" for kind in reviewer.AWKWARD], three)
+    yield from product(["minilm"], ["wrench_trec"], ["clean_ce-0", "clean_auto-10"], three)
+    yield from product(["mbert", "multi_minilm"], LANGUAGES, ["auto-10"], [0])
+    yield from product(["minilm", "mbert"], ["hausa"], ["yes_no-10"], [0])
+
+
+def main() -> None:
+    args = argument_parser(__doc__).parse_args()
+    grid = Grid("review_loop", args)
+
+    def measure(model: str, name: str, what: str, seed: int, folder: Path) -> dict[str, Any]:
+        return Experiment(args, grid.work, model, name, seed).measure(what)
+
+    for model, name, what, seed in cells():
+        grid.run(f"{model}/{name}/{what}/{seed}", partial(measure, model, name, what, seed))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,96 @@
+"""The tables of Zhu et al.: six ways of handling noise, with and without task-adaptive pre-training.
+
+Cells are named MODEL/DATA/WAY/plain|tapt/SEED. `--budget full` is the paper's protocol, and needs a GPU.
+"""
+
+import argparse
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import hf_noisy
+from hf_noisy.maths import noise
+
+from .cells import MBERT, MINILM, Grid, argument_parser, labelled, read_split, scores
+
+WAYS: dict[str, dict[str, Any]] = {
+    "nv": {"method": "ce", "early_stopping": False},
+    "wn": {"method": "ce"},
+    "co_teaching": {"method": "co_teaching"},
+    "noise_matrix": {"method": "noise_matrix"},
+    "learned_matrix": {"method": "learned_matrix"},
+    "label_smoothing": {"method": "label_smoothing"},
+}
+# The share of wrong labels as published, which co-teaching is told.
+REAL = {"yoruba": 0.33, "hausa": 0.5}
+SIMULATED = {"ag_news": (noise.uniform_matrix, 0.7), "imdb": (noise.single_flip_matrix, 0.45)}
+FULL = {"learning_rate": 2e-5, "max_length": 64, "max_steps": 3000, "eval_steps": 50, "patience": 25}
+FULL_TAPT = {"tapt_max_steps": -1, "tapt_num_train_epochs": 10}
+
+
+def simulated_inputs(args: argparse.Namespace, name: str) -> tuple[dict[str, Any], np.ndarray]:
+    """Training and validation rows with simulated noise, clean test rows, and the matrix that made the noise."""
+    limits = (None, None, None) if args.budget == "full" else (2000, 300, 1000)
+    train, validation, test = map(partial(read_split, args.data, name), ("train", "validation", "test"), limits)
+    classes = sorted({row["label"] for row in train})
+    make_matrix, rate = SIMULATED[name]
+    matrix, rng = make_matrix(len(classes), rate), np.random.default_rng(0)
+
+    def corrupted(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        labels = noise.apply_matrix(np.array([classes.index(row["label"]) for row in rows]), matrix, rng)
+        return [{"text": row["text"], "label": classes[label]} for row, label in zip(rows, labels, strict=True)]
+
+    return {"data": corrupted(train), "validation": corrupted(validation), "test": labelled(test, "gold")}, matrix
+
+
+def fit_cell(
+    args: argparse.Namespace, model: str, name: str, way: str, tapt: bool, seed: int, folder: Path
+) -> dict[str, Any]:
+    options = dict(WAYS[way])
+    if name in REAL:
+        # Their validation files are clean. The true matrix would take gold labels, so the run estimates one.
+        options.update(dataset=name, trusted_validation=True)
+    else:
+        inputs, matrix = simulated_inputs(args, name)
+        options.update(inputs, trusted_test=True, **({"noise_matrix": matrix} if way == "noise_matrix" else {}))
+    if way == "co_teaching":
+        options["forget_rate"] = REAL.get(name) or SIMULATED[name][1]
+    if args.budget == "full":
+        options.update(FULL, **(FULL_TAPT if tapt else {}))
+    else:
+        options.update(max_length=64 if name in REAL else 32)
+        options.update({} if model == MBERT else {"num_train_epochs": 3 if name in REAL else 2})
+        options.update({"tapt_num_train_epochs": 5 if model == MBERT else 3} if tapt else {})
+    run = hf_noisy.fit(output_dir=folder, model=model, tapt=tapt, seed=seed, resume=True, **options)
+    return {**scores(run), "validation_accuracy": run.metrics["validation"]["accuracy"]}
+
+
+def cells(budget: str) -> list[tuple[str, str, str, str, bool, int]]:
+    both = (False, True)
+    if budget == "full":
+        return [
+            *product(["mbert"], [MBERT], REAL, WAYS, both, range(10)),
+            *product(["bert"], ["google-bert/bert-base-uncased"], SIMULATED, WAYS, both, range(5)),
+        ]
+    return [
+        *product(["mbert"], [MBERT], ["yoruba"], ["wn"], both, range(3)),
+        ("mbert", MBERT, "hausa", "wn", False, 0),
+        *product(["minilm"], [MINILM], [*REAL, *SIMULATED], WAYS, both, [0]),
+    ]
+
+
+def main() -> None:
+    parser = argument_parser(__doc__)
+    parser.add_argument("--budget", choices=("cpu", "full"), default="cpu")
+    args = parser.parse_args()
+    grid = Grid("zhu" if args.budget == "cpu" else "zhu-full", args)
+    for short, model, name, way, tapt, seed in cells(args.budget):
+        cell = f"{short}/{name}/{way}/{'tapt' if tapt else 'plain'}/{seed}"
+        grid.run(cell, partial(fit_cell, args, model, name, way, tapt, seed))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+"""The command line: arguments in, messages out."""
+
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from ..errors import InputError, Interrupted, RunError
+from ..pipeline.console import is_main_process
+from .parsing import parse_arguments
+
+_RESUMABLE = {"train": " with --resume", "tapt": " with --resume", "compare": ""}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command. The status is 2 for bad input, 1 for work that failed, and 128 + N after signal N."""
+    command = None
+    previous_handler = signal.signal(signal.SIGTERM, _interrupt)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            command, arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
+
+            from . import commands
+
+            getattr(commands, command)(**arguments)
+    except InputError as error:
+        return _fail(f"Error: {error}", 2)
+    except RunError as error:
+        return _fail(f"Error: {error}", 1)
+    except BrokenPipeError:
+        return 1
+    except OSError as error:
+        place = f" ({error.filename})" if error.filename else ""
+        return _fail(f"Error: {error.strerror or error}{place}. Check the disk's space and permissions.", 1)
+    except KeyboardInterrupt as stop:
+        advice = f" To go on, repeat the command{_RESUMABLE[command]}." if command in _RESUMABLE else ""
+        return _fail(f"Stopped.{advice}", 128 + getattr(stop, "signal_number", signal.SIGINT))
+    finally:
+        signal.signal(signal.SIGTERM, previous_handler)
+    return 0
+
+
+def _interrupt(number: int, frame: Any) -> None:
+    raise Interrupted(number)
+
+
+def _show_warning(message: Warning | str, *args: Any, **kwargs: Any) -> None:
+    if is_main_process():
+        print(f"Warning: {message}", file=sys.stderr, flush=True)
+
+
+def _fail(message: str, status: int) -> int:
+    print(message, file=sys.stderr)
+    return status

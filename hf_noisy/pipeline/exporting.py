@@ -1,0 +1,62 @@
+"""The user's own table, with the best label that a run knows for each row."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ..data.columns import Columns
+from ..data.delimited import open_text
+from ..data.examples import read_examples
+from ..data.writing import check_new_table, with_new_columns, write_table
+from ..options import RIGHT, WRONG
+from ..review.answers import collect_answers
+from .run import TABLE, Run, read_labels
+
+
+def export(run: Run, output: Path, *, reviewed: Sequence[Any] = (), allow_new_classes: bool = False) -> Counter[str]:
+    """Write the table with `best_label`, `label_source` and `p_wrong`, and count the rows from each source.
+
+    Sheets in `reviewed` are applied over the run's own answers, to the rows that they name alone.
+    """
+    check_new_table(output)
+    labels = read_labels(run)
+    if reviewed:
+        _apply_sheets(run, labels, reviewed, allow_new_classes)
+    # Without a fair sample, nothing shows that the run's doubts are better than the labels.
+    trust_run = run.metrics["p_wrong_is_probability"] and run.metrics["teacher"]["followed"]
+    needed = ("label", "suggested_label", "reviewed_as", "reviewed_label")
+    best = [_best_label(*row, trust_run=trust_run) for row in zip(*(labels[name] for name in needed), strict=True)]
+
+    with open_text(run.path / TABLE) as file:
+        columns = with_new_columns(list(json.loads(next(file))), ["best_label", "label_source", "p_wrong"])
+    with open_text(run.path / TABLE) as file:
+        rows = zip(map(json.loads, file), best, labels["p_wrong"], strict=True)
+        write_table(output, columns, ([*cells.values(), *choice, p_wrong] for cells, choice, p_wrong in rows))
+    return Counter(source for _, source in best)
+
+
+def _best_label(
+    given: str | None, suggested: str, mark: str | None, correction: str | None, *, trust_run: bool
+) -> tuple[str | None, str]:
+    if correction:
+        return correction, "corrected"
+    if mark == "right":
+        return given, "confirmed"
+    if given is None or mark == "wrong" or (trust_run and suggested != given):
+        return (suggested, "model") if suggested != given else (None, "rejected")
+    return given, "given"
+
+
+def _apply_sheets(run: Run, labels: dict[str, list[Any]], sheets: Sequence[Any], allow_new_classes: bool) -> None:
+    columns = Columns(*(run.metrics["inputs"].get(f"{role}_column") for role in vars(Columns())))
+    train = read_examples(run.path / TABLE, columns).with_classes(list(run.metrics["classes"]))
+    train, answers = collect_answers(train, sheets, allow_new_classes=allow_new_classes)
+    for row in filter(answers.is_answered, range(len(train))):
+        mark, correction = answers.marks[row], answers.corrections[row]
+        labels["reviewed_as"][row], labels["p_wrong"][row] = {RIGHT: ("right", 0), WRONG: ("wrong", 1)}.get(
+            mark, (None, None)
+        )
+        if correction >= 0 or mark == RIGHT:
+            labels["reviewed_label"][row] = train.classes[correction] if correction >= 0 else None
