@@ -56,7 +56,8 @@ def fit_cell(
     args: argparse.Namespace, work: Path, model: str, kind: str, rate: float, way: str, seed: int, folder: Path
 ) -> dict[str, Any]:
     rows, validation, test = noisy_rows(args, work, kind, rate)
-    options: dict[str, Any] = dict(FULL) if args.budget == "full" else {"num_train_epochs": 3, "max_length": 64}
+    short = {"num_train_epochs": 2 if model == "albert" else 3, "max_length": 64}
+    options: dict[str, Any] = dict(FULL if args.budget == "full" else short)
     method, _, percent = way.partition("_")
     marked: list[int] = []
     if way in OTHER_LOSSES:

@@ -26,8 +26,13 @@ MODELS = {
     "mbert": MBERT,
     "multi_minilm": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
 }
-# Each with the tokens that are kept of a text.
-SETS = {"hausa": 64, "yoruba": 64, "wrench_trec": 32, "noisy_ag_news": 32}
+# Each with what is cut from the defaults, to suit a CPU.
+SETS = {
+    "hausa": {"max_length": 64},
+    "yoruba": {"max_length": 64},
+    "wrench_trec": {"max_length": 32},
+    "noisy_ag_news": {"max_length": 32, "num_train_epochs": 2},
+}
 LANGUAGES = {"hausa": "ha", "yoruba": "yo"}
 
 
@@ -39,7 +44,7 @@ class Experiment:
         self.rows = read_split(args.data, name, "train", None if name in LANGUAGES else 2000)
         self.test = labelled(read_split(args.data, name, "test", 1000), "gold")
         self.validation = labelled(read_split(args.data, name, "validation", 500), "gold")
-        self.options = {"max_length": SETS[name], "language": LANGUAGES.get(name, "en"), "save_strategy": "no"}
+        self.options = {**SETS[name], "language": LANGUAGES.get(name, "en"), "save_strategy": "no"}
         self.wrong = np.array([row["label"] != row["gold"] for row in self.rows])
 
     def fit(self, what: str, data: Any = None, **options: Any) -> hf_noisy.Run:
@@ -79,7 +84,7 @@ class Experiment:
         if kind == "fine_tune":
             sheet = self.sheet(percent)
             corrected = [{"text": line["text"], "label": line["corrected_label"] or line["label"]} for line in sheet]
-            return self.fit(what, corrected, method="ce", model=self.fit("auto-0").model_path)
+            return self.fit(what, corrected, method="ce", model=self.fit("auto-0").model_path, num_train_epochs=10)
         if kind in ("clean_ce", "clean_auto"):
             clean = [{**row, "label": row["gold"]} for row in self.rows]
             sheets = (

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from .first_token import first_token_only
 from .tasks import encode_texts
+from .wrapper import stock_model
 
 # Texts are tokenised and sorted this many at a time, so memory does not grow with their number.
 CHUNK = 8192
@@ -31,7 +33,8 @@ def predict_logits(
         encoded = encode_texts(tokenizer, *(column[start : start + CHUNK] for column in texts), max_length=max_length)
         order = np.argsort([len(ids) for ids in encoded["input_ids"]], kind="stable")
         logits = []
-        with torch.no_grad(), torch.autocast(model.device.type, torch.bfloat16) if bf16 else nullcontext():
+        precision = torch.autocast(model.device.type, torch.bfloat16) if bf16 else nullcontext()
+        with torch.no_grad(), precision, first_token_only(stock_model(model)):
             for rows in np.array_split(order, range(batch_size, len(order), batch_size)):
                 batch = {key: [values[row] for row in rows] for key, values in encoded.items()}
                 logits.append(model(**tokenizer.pad(batch, return_tensors="pt").to(model.device)).logits.float())

@@ -27,7 +27,7 @@ class ExampleMaker:
         probability: the share of tokens to predict. Of them 80% are masked, 10% replaced and 10% kept, and every
             row with a word in it has at least one.
         objective: a value of `PAIR_OBJECTIVES`, or `None`.
-        rows: with an objective, a data set with `input_ids` and `second_ids`, the tokens of each row's later sentences.
+        rows: with an objective, a data set with `input_ids` and `second_ids`, the tokens of a row's later sentences.
         max_length: the most tokens in an example.
     """
 

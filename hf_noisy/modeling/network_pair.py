@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from .loading import reset_classifier
-from .wrapper import ModelWrapper, NoisyOutput, load_network, logits_of, save_network, stock_model
+from .wrapper import ModelWrapper, NoisyOutput, load_network, save_network, stock_model
 
 
 class NetworkPair(ModelWrapper):
@@ -23,7 +23,7 @@ class NetworkPair(ModelWrapper):
         """With `both`, the logits are of shape `[2, rows, K]`."""
         if not both:
             return super().forward(*args, **inputs)
-        return NoisyOutput(logits=torch.stack([logits_of(network(*args, **inputs)) for network in self.networks()]))
+        return NoisyOutput(logits=torch.stack([self._logits(one, *args, **inputs) for one in self.networks()]))
 
     def networks(self) -> list[nn.Module]:
         return [self.model, self.peer]

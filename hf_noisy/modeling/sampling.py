@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 # Rows are sorted by length within windows of this many steps: little padding, yet new batches every epoch.
-_WINDOW = 16
+_WINDOW = 48
 
 
 class Draw(NamedTuple):

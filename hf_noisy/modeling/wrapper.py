@@ -1,6 +1,7 @@
 """A stock model with a method's own parts beside it, and how both are saved."""
 
 import copy
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from transformers.utils import ModelOutput
 from ..errors import InputError, listing
 from ..files import PathLike, staged_files
 from ..model_folder import ADAPTER_WEIGHTS, OPTIONAL_FILES, PARTS_FILE, WEIGHTS, write_info
+from .first_token import first_token_only
 from .used_rows import UsedRows
 
 
@@ -37,6 +39,8 @@ class ModelWrapper(nn.Module):
         self.model = model
         self.parts = nn.ModuleDict()
         self.used_rows: UsedRows | None = None
+        # Off by default, because under dropout it departs from stock Trainer's random numbers.
+        self.skips_unread_tokens = False
         # What `hf_noisy.json` will say about the model.
         self.info: dict[str, Any] = {}
 
@@ -49,7 +53,11 @@ class ModelWrapper(nn.Module):
             return getattr(self.model, name)
 
     def forward(self, *args: Any, labels: Tensor | None = None, **inputs: Any) -> Any:
-        return NoisyOutput(logits=logits_of(self.model(*args, **inputs)))
+        return NoisyOutput(logits=self._logits(self.model, *args, **inputs))
+
+    def _logits(self, network: nn.Module, *args: Any, **inputs: Any) -> Tensor:
+        with first_token_only(stock_model(network)) if self.skips_unread_tokens else nullcontext():
+            return logits_of(network(*args, **inputs))
 
     def networks(self) -> list[nn.Module]:
         """The pretrained networks that are being trained."""

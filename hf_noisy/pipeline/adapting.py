@@ -107,7 +107,7 @@ class Adaptation:
         from ..modeling.configs import TaptConfig
         from ..trainers.tapt import TaptTrainer
         from .settings import build_config
-        from .stage import run_stage, silence, use_fastest_attention
+        from .stage import run_stage, silence, take_shortcuts
 
         train, held_out = (
             datasets.Dataset.from_dict({"text": [self.texts[row] for row in rows]})
@@ -122,7 +122,7 @@ class Adaptation:
             peft_config=default_lora() if self.lora else None,
         )
         silence(trainer)
-        use_fastest_attention(trainer)
+        take_shortcuts(trainer)
         objective = f" and {trainer.objective.replace('_', ' ')}" if trainer.objective else ""
         tell("TAPT", f"masked LM{objective} on {len(train):,} texts")
         before = trainer.evaluate()["eval_perplexity"]

@@ -72,6 +72,7 @@ def _run(job: Job, folder: Path, *, estimate_accuracy: bool) -> None:
     if isinstance(trainer, RelabelTrainer):
         stages["teacher"] = _describe_teacher(trainer)
     elif len(inputs.train) <= _SECOND_OPINION_ROWS:
+        tell("Labels", "comparing each with those of similar rows, before training starts")
         second_opinion = trainer.second_opinion()
     run_stage(trainer, "Training", plan.settings)
     scores = results.score_labels(trainer, inputs, second_opinion)
@@ -118,6 +119,7 @@ def _run(job: Job, folder: Path, *, estimate_accuracy: bool) -> None:
 
 
 def _describe_teacher(trainer: RelabelTrainer) -> dict[str, Any]:
+    tell("Teacher", "reading every row once, to learn from the answers")
     lesson = trainer.lesson
     given, teacher = lesson.accuracies or (None, None)
     if lesson.accuracies:

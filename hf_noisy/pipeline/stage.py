@@ -18,8 +18,10 @@ def silence(trainer: BaseTrainer) -> None:
         trainer.remove_callback(callback)
 
 
-def use_fastest_attention(trainer: BaseTrainer) -> None:
-    """With dropout on a CPU, SDPA falls back to float32, and plain attention in bf16 is the faster one."""
+def take_shortcuts(trainer: BaseTrainer) -> None:
+    """Speed-ups that a trainer leaves off by itself, so that it repeats stock Trainer to the last bit."""
+    trainer.model.skips_unread_tokens = True
+    # With dropout on a CPU, SDPA falls back to float32, and plain attention in bf16 is the faster one.
     if trainer.args.use_cpu and trainer.args.bf16:
         for network in trainer.model.networks():
             stock_model(network).set_attn_implementation("eager")

@@ -20,7 +20,7 @@ from .console import tell
 from .inputs import Inputs, with_validation
 from .methods import METHODS
 from .settings import build_config, steps_per_epoch, with_schedule
-from .stage import run_stage, use_fastest_attention
+from .stage import run_stage, take_shortcuts
 from .workspace import once
 
 
@@ -83,7 +83,7 @@ def build_trainer(inputs: Inputs, plan: Plan, checkpoints: Path) -> Classificati
         peft_config=default_lora() if plan.lora else None,
         **extras,
     )
-    use_fastest_attention(trainer)
+    take_shortcuts(trainer)
     return trainer
 
 
