@@ -8,7 +8,9 @@ os.environ["TOKENIZERS_PARALLELISM"] = "false"
 
 import pytest
 import torch
+from huggingface_hub import constants, hf_api
 from hypothesis import settings
+from stand_in_hub import TOKEN, stand_in_hub
 from support import answered, make_rows, save_tiny_model, write_csv
 
 import hf_noisy
@@ -33,7 +35,7 @@ def own_folders(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_NOISY_CACHE", str(tmp_path / "cache"))
     monkeypatch.delenv("HF_TOKEN", raising=False)
     monkeypatch.setenv("HF_TOKEN_PATH", str(tmp_path / "no-token"))
-    monkeypatch.setattr("huggingface_hub.constants.HF_TOKEN_PATH", str(tmp_path / "no-token"))
+    monkeypatch.setattr(constants, "HF_TOKEN_PATH", str(tmp_path / "no-token"))
 
 
 @pytest.fixture(scope="session")
@@ -94,3 +96,20 @@ def reviewed_run(first_run, tiny, rule_rows):
     sheet = write_csv(folder / "check.csv", answered(rule_rows, range(80)))
     inputs = {"test": folder / "test.csv", "trusted_test": True, "reviewed": sheet}
     return hf_noisy.fit(folder / "news.csv", folder / "run2", model=tiny(), language="en", **inputs, **LEARNING)
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    """A stand-in Hub that the real client talks to, with a valid token, an empty cache and no waits between tries."""
+    with stand_in_hub() as server:
+        monkeypatch.setattr(constants, "ENDPOINT", server.url)
+        monkeypatch.setattr(
+            constants, "HUGGINGFACE_CO_URL_TEMPLATE", server.url + "/{repo_id}/resolve/{revision}/{filename}"
+        )
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub-cache"))
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", True)
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(hf_api.api, "endpoint", server.url)
+        monkeypatch.setattr("time.sleep", lambda seconds: None)
+        monkeypatch.setenv("HF_TOKEN", TOKEN)
+        yield server

@@ -62,6 +62,8 @@ def save_tiny_model(folder, family="bert", *, dropout=0.1, auto_class=None):
     config = transformers.AutoConfig.for_model(
         family, vocab_size=len(VOCABULARY), max_position_embeddings=64, **sizes, **ids, **FAMILIES[family]
     )
+    # Wider than the usual 0.02, so that so narrow a model starts to learn at once.
+    config.initializer_range = 0.08
     for name, value in config.to_dict().items():
         if "drop" in name and isinstance(value, float):
             setattr(config, name, dropout)

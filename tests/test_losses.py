@@ -56,14 +56,15 @@ def test_each_position_has_its_own_beta_and_ignored_ones_are_zero(name):
     assert not torch.autograd.grad(value.sum(), logits)[0][1, 2].any()
 
 
-@pytest.mark.parametrize("gap", [0, 1e-7, 1e-5, 1e-3, 0.05, 0.0722, 0.3])
+@pytest.mark.parametrize("gap", [0.0, 1e-7, 1e-5, 1e-3, 0.05, 0.0722, 0.3])
 def test_gce_and_its_gradient_to_beta_are_smooth_at_full_trust(gap):
     beta = torch.tensor([1 - gap], requires_grad=True)
     value = losses.gce(torch.tensor([D]).log(), torch.tensor([1]), beta)
     q = torch.tensor(max(1 - beta.item(), 1e-9), dtype=torch.float64, requires_grad=True)
     exact = -torch.expm1(q * log(0.25)) / q
+    slope = torch.autograd.grad(exact, q)[0].item()
     assert value.item() == pytest.approx(exact.item(), rel=1e-5)
-    assert torch.autograd.grad(value, beta)[0].item() == pytest.approx(-torch.autograd.grad(exact, q)[0], rel=1e-4)
+    assert torch.autograd.grad(value, beta)[0].item() == pytest.approx(-slope, rel=1e-4)
 
 
 @every_loss

@@ -1,0 +1,44 @@
+"""A command in a real process of its own, to which something happens at a chosen point."""
+
+import multiprocessing
+import os
+import pkgutil
+import resource
+import signal
+import sys
+from pathlib import Path
+
+from hf_noisy.cli import main
+
+# Each process is forked from one that has already imported torch.
+_context = multiprocessing.get_context("forkserver")
+_context.set_forkserver_preload(["hf_noisy.pipeline.execution", "transformers.models.bert.modeling_bert"])
+
+
+def run(words, *, at=None, call=1, send=signal.SIGKILL, max_file_size=None):
+    """The exit status and the output. The process gets the signal as it makes that `call` of the function `at`."""
+    arguments = (list(map(str, words)), dict(os.environ), at, call, send, max_file_size)
+    process = _context.Process(target=_child, args=arguments)
+    process.start()
+    process.join(300)
+    process.kill()
+    return process.exitcode, Path("output.txt").read_text(encoding="utf-8")
+
+
+def _child(words, env, at, call, send, max_file_size):
+    os.environ.update(env)
+    sys.stdout = sys.stderr = Path("output.txt").open("w", encoding="utf-8", buffering=1)  # noqa: SIM115
+    if max_file_size:
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (max_file_size, max_file_size))
+    if at:
+        owner, _, name = at.rpartition(".")
+        original, calls = getattr(pkgutil.resolve_name(owner), name), iter(range(1, 10**6))
+
+        def trap(*args, **kwargs):
+            if next(calls) == call:
+                os.kill(os.getpid(), send)
+            return original(*args, **kwargs)
+
+        setattr(pkgutil.resolve_name(owner), name, trap)
+    sys.exit(main(words))
