@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import torch
@@ -49,7 +51,7 @@ def test_iterative_passes_move_only_their_own_parts(tiny):
     trainer = make_trainer("iterative", tiny(), "out", settings, callbacks=[Watch()])
     snapshots.append(weights_of(trainer.model))
     trainer.train()
-    moved = [changed(*pair) for pair in zip(snapshots, snapshots[1:], strict=False)]
+    moved = [changed(*pair) for pair in pairwise(snapshots)]
     # Ten marked rows take two steps, and all 24 rows three.
     heads_pass = [True, True, False, False, False] * 2
     assert ["parts.quality_head.net.0.weight" in names for names in moved] == heads_pass

@@ -199,8 +199,11 @@ def _cross_fit(
         model = LabelModel(evidence[fold[judges], judges], given[judges], allowed[judges])
         beliefs = [model(own_evidence, given) for own_evidence in evidence]
 
-    stacked = np.stack(beliefs)
-    belief = np.where(fold[:, None] >= 0, stacked[fold, everyone], stacked.mean(0))
+    belief = np.mean(beliefs, axis=0)
+    for held_out, rows in enumerate(judges_of):
+        # The label model has few weights, but enough to flatter the teacher on the answers that it was fitted to.
+        blind, own = LabelModel(evidence[fold[rows], rows], given[rows], allowed[rows]), fold == held_out
+        belief[own] = blind(evidence[held_out, own], given[own])
     mean_weights = np.mean([[weights for _, weights in fit] for fit in fits], axis=0)
     return model, belief, [(index % len(peers.grams), weights) for index, weights in enumerate(mean_weights)]
 

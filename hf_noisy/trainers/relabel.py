@@ -20,6 +20,8 @@ from .classification import ClassificationTrainer
 
 # A short fine-tuning underfits soft targets, so they are the posterior raised to this power.
 _SHARPNESS = 2
+# On a hundred rows, a teacher that is as good as the labels often trails them by this much.
+_CHANCE_GAP = 0.03
 
 
 class RelabelTrainer(ClassificationTrainer):
@@ -89,9 +91,9 @@ class RelabelTrainer(ClassificationTrainer):
 
     @property
     def follows_teacher(self) -> bool:
-        """False if, on the fair sample, the teacher's cross-fitted guesses are worse than the given labels."""
+        """False if, on the fair sample, the teacher's cross-fitted guesses are clearly worse than the given labels."""
         given, teacher = self.lesson.accuracies or (0.0, 0.0)
-        return teacher >= given
+        return teacher >= given - _CHANCE_GAP
 
     def _choose_targets(self) -> np.ndarray:
         targets = restricted(self.lesson.posterior**_SHARPNESS, np.ones(1))
