@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import torch
 from filelock import FileLock, Timeout
 
 import hf_noisy
@@ -30,6 +31,11 @@ def argument_parser(description: str) -> argparse.ArgumentParser:
     parser.add_argument("--only", nargs="+", default=["*"], metavar="PATTERN", help="run only the cells so named")
     parser.add_argument("--list", action="store_true", help="name the cells that are left, and run none")
     return parser
+
+
+def add_budget(parser: argparse.ArgumentParser) -> None:
+    usual = "full" if torch.cuda.is_available() else "cpu"
+    parser.add_argument("--budget", choices=("cpu", "full"), default=usual, help="by default, full if there is a GPU")
 
 
 def read_split(data: Path, name: str, split: str, limit: int | None = None) -> Rows:

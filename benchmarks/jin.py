@@ -21,7 +21,7 @@ from hf_noisy.pipeline.folds import out_of_fold
 from hf_noisy.pipeline.inputs import read_inputs
 
 from . import reviewer
-from .cells import ALBERT, MINILM, Grid, Rows, argument_parser, labelled, read_split, scores
+from .cells import ALBERT, MINILM, Grid, Rows, add_budget, argument_parser, labelled, read_split, scores
 
 MODELS = {"minilm": MINILM, "albert": ALBERT}
 WAYS = ("ce", "fixed", "joint", "iterative_10", "iterative_30")
@@ -89,7 +89,7 @@ def cells(budget: str) -> Iterator[tuple[str, str, float, str, int]]:
 
 def main() -> None:
     parser = argument_parser(__doc__)
-    parser.add_argument("--budget", choices=SIZES, default="cpu")
+    add_budget(parser)
     args = parser.parse_args()
     grid = Grid("jin" if args.budget == "cpu" else "jin-full", args)
     for model, kind, rate, way, seed in cells(args.budget):

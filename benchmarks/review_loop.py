@@ -134,7 +134,8 @@ def calibration_error(happened: np.ndarray, probability: np.ndarray) -> float:
 def cells() -> Iterator[tuple[str, str, str, int]]:
     three = range(3)
     yield from product(["minilm"], SETS, ["auto-0", "auto-10", "cleanlab-10", "fine_tune-10"], three)
-    yield from product(["minilm"], SETS, ["auto-2", "auto-5", "auto-30", "two_rounds-10"], [0])
+    yield from product(["minilm"], SETS, ["auto-2", "auto-5", "auto-30"], [0])
+    yield from product(["minilm"], ["hausa", "wrench_trec"], ["two_rounds-10"], [0])
     yield from product(["minilm"], ["wrench_trec"], [f"{kind}-10" for kind in reviewer.AWKWARD], three)
     yield from product(["minilm"], ["wrench_trec"], ["clean_ce-0", "clean_auto-10"], three)
     yield from product(["mbert", "multi_minilm"], LANGUAGES, ["auto-10"], [0])

@@ -14,7 +14,7 @@ import numpy as np
 import hf_noisy
 from hf_noisy.maths import noise
 
-from .cells import MBERT, MINILM, Grid, argument_parser, labelled, read_split, scores
+from .cells import MBERT, MINILM, Grid, add_budget, argument_parser, labelled, read_split, scores
 
 WAYS: dict[str, dict[str, Any]] = {
     "nv": {"method": "ce", "early_stopping": False},
@@ -84,7 +84,7 @@ def cells(budget: str) -> list[tuple[str, str, str, str, bool, int]]:
 
 def main() -> None:
     parser = argument_parser(__doc__)
-    parser.add_argument("--budget", choices=("cpu", "full"), default="cpu")
+    add_budget(parser)
     args = parser.parse_args()
     grid = Grid("zhu" if args.budget == "cpu" else "zhu-full", args)
     for short, model, name, way, tapt, seed in cells(args.budget):

@@ -36,6 +36,17 @@ def memory_advice(advice: str) -> Iterator[None]:
         raise
 
 
+@contextmanager
+def disk_advice(path: object) -> Iterator[None]:
+    """A `RunError` for any failure to write `path`: torch, safetensors and tokenizers each raise their own kind."""
+    try:
+        yield
+    except (InputError, RunError):
+        raise
+    except Exception as error:
+        raise RunError(f"Could not write {path}: {error}. Free some disk space, then resume.") from error
+
+
 def quoted(value: object, limit: int = 60) -> str:
     """Show a user's value on one short line, with control characters escaped."""
     text = str(value)

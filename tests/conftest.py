@@ -1,3 +1,4 @@
+import gc
 import os
 from functools import cache
 from typing import NamedTuple
@@ -13,8 +14,11 @@ from hypothesis import settings
 from stand_in_hub import TOKEN, stand_in_hub
 from support import answered, make_rows, save_tiny_model, write_csv
 
-import hf_noisy
+import hf_noisy.pipeline.execution
 from hf_noisy.cli import main
+
+# Each run collects garbage, which is slow if it has to look through all that was imported.
+gc.freeze()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

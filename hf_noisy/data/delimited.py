@@ -75,8 +75,9 @@ class _BrokenRow(InputError):
 
 def _parse(path: Path, separator: str, *, strict: bool = True, literal_quotes: bool = False) -> Iterator[Record]:
     with open_text(path) as file:
-        quoting = csv.QUOTE_NONE if literal_quotes else csv.QUOTE_MINIMAL
-        reader = csv.reader(file, delimiter=separator, strict=strict, quoting=quoting)
+        reader = csv.reader(
+            file, delimiter=separator, strict=strict, quoting=csv.QUOTE_NONE if literal_quotes else csv.QUOTE_MINIMAL
+        )
         line = 1
         try:
             for cells in reader:

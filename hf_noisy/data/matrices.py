@@ -38,7 +38,8 @@ def read_matrix(path: PathLike, classes: Sequence[str]) -> np.ndarray:
         pairs = [[class_id(c, table.where(place)) for c in pair] for place, pair in rows if all(map(as_name, pair))]
         if not pairs:
             raise InputError(f"{table.name} has no row with both a true and a given label.")
-        return matrix_from_pairs(*np.array(pairs).T, len(classes))
+        true_ids, given_ids = np.array(pairs).T
+        return matrix_from_pairs(true_ids, given_ids, len(classes))
 
     columns = [class_id(name, table.name) for name in table.columns[1:]]
     records = [(class_id(cells[0], table.where(place)), place, cells[1:]) for place, cells in table.records()]

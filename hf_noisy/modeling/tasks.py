@@ -1,79 +1,19 @@
 """What is particular to a task: how rows are encoded and where their labels sit."""
 
-import uuid
 import warnings
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Self
 
 import datasets
 import numpy as np
-import pyarrow.compute as pc
-from torch.utils.data import IterableDataset
+import pyarrow as pa
 
-from ..cells import as_mark, as_name, name_key, sorted_names
+from ..cells import as_name, name_key, sorted_names
 from ..errors import InputError, listing, quoted
-from ..options import IGNORE_INDEX, NOT_CHECKED
-
-
-def as_dataset(data: Any, argument: str) -> Any:
-    """A data set that Trainer can serve. DataFrames and lists of text rows are converted."""
-    if isinstance(data, datasets.DatasetDict | datasets.IterableDatasetDict):
-        raise InputError(
-            f"{argument} holds several splits: {listing(data)}. Pick one, as in {argument}=data[{next(iter(data))!r}]."
-        )
-    if hasattr(data, "iloc"):
-        return datasets.Dataset.from_pandas(data, preserve_index=False)
-    if isinstance(data, list) and data and "text" in data[0] and "input_ids" not in data[0]:
-        return datasets.Dataset.from_list(data)
-    if data is not None and not is_stream(data) and len(data) == 0:
-        raise InputError(f"{argument} has no rows.")
-    return data
-
-
-def is_stream(dataset: Any) -> bool:
-    return isinstance(dataset, IterableDataset | datasets.IterableDataset)
-
-
-def column_names(dataset: Any) -> list[str]:
-    return list(getattr(dataset, "column_names", None) or (next(iter(dataset)) if is_stream(dataset) else dataset[0]))
-
-
-def read_column(dataset: Any, name: str) -> list[Any]:
-    """A column's values as plain Python objects."""
-    if isinstance(dataset, datasets.Dataset) and dataset.format["type"] != "custom":
-        return dataset.with_format("arrow", columns=[name])[:][name].to_pylist()
-    values = (dataset[row].get(name) for row in range(len(dataset)))
-    return [value.tolist() if hasattr(value, "tolist") else value for value in values]
-
-
-def read_marks(dataset: Any, argument: str) -> np.ndarray:
-    """Each row's `is_correct` as `RIGHT`, `WRONG` or `NOT_CHECKED`."""
-    if isinstance(dataset, datasets.Dataset) and "is_correct" not in dataset.column_names:
-        return np.full(len(dataset), NOT_CHECKED)
-    values = read_column(dataset, "is_correct")
-    marks = {value: as_mark(value, argument) for value in set(values)}
-    return np.array([marks[value] for value in values])
-
-
-def stored_token_ids(dataset: Any, name: str = "input_ids") -> Any:
-    """A column of token ids in Arrow, or `None` if the rows are made on the fly."""
-    stored = isinstance(dataset, datasets.Dataset) and dataset.format["type"] != "custom"
-    if not stored or name not in dataset.column_names:
-        return None
-    return dataset.with_format("arrow", columns=[name])[:][name]
-
-
-def map_rows(dataset: Any, encode: Callable[[dict[str, list[Any]]], Any], **kwargs: Any) -> Any:
-    """`dataset.map` in batches. It neither hashes `encode` nor leaves the user's texts in a cache on disk."""
-    if not is_stream(dataset):
-        kwargs.update(keep_in_memory=True, load_from_cache_file=False, new_fingerprint=uuid.uuid4().hex)
-    return dataset.map(encode, batched=True, **kwargs)
-
-
-def token_counts(dataset: Any, name: str = "input_ids") -> np.ndarray:
-    if (token_ids := stored_token_ids(dataset, name)) is not None:
-        return pc.list_value_length(token_ids).to_numpy()
-    return np.array([len(dataset[row].get(name, ())) for row in range(len(dataset))])
+from ..maths.ranking import Ranking
+from ..options import IGNORE_INDEX
+from .loading import class_names, in_checkpoint_order
+from .rows import column_names, is_stream, map_rows, read_column
 
 
 class SequenceClassification:
@@ -86,13 +26,31 @@ class SequenceClassification:
     def __init__(self, classes: Sequence[str]) -> None:
         self.classes = list(classes)
 
+    @classmethod
+    def agreed(cls, dataset: Any, config: Any, *, fixed_size: bool) -> Self:
+        """Settle the classes between the training rows and a model. One that is not yet built has no `fixed_size`."""
+        names, count = (None, 0) if dataset is None else cls._survey(dataset)
+        known = class_names(config)
+        size = getattr(config, "num_labels", count) if fixed_size or known or not count else count
+        if fixed_size and size < count:
+            raise InputError(f"The model has {size} outputs, but train_dataset has {count} classes. Set num_labels.")
+        if names and not fixed_size:
+            classes = in_checkpoint_order(names, config)
+        elif known and size >= count:
+            classes = known
+        else:
+            classes = [*(names or []), *map(str, range(len(names or []), max(size, count)))]
+        if len(classes) < 2:
+            raise InputError("Training needs at least two classes. Check the label column, and num_labels.")
+        return cls(classes)
+
     @staticmethod
     def label_column(dataset: Any) -> str | None:
         names = column_names(dataset)
         return next((name for name in ("labels", "label") if name in names), None)
 
     @classmethod
-    def survey(cls, dataset: Any) -> tuple[list[str] | None, int]:
+    def _survey(cls, dataset: Any) -> tuple[list[str] | None, int]:
         """The class names that the training rows declare or use (`None` for bare ids), and how many classes."""
         column = cls.label_column(dataset)
         if column is None:
@@ -159,6 +117,28 @@ class SequenceClassification:
             return encode_texts(tokenizer, *texts, max_length=max_length)
 
         return map_rows(dataset, encode)
+
+    @staticmethod
+    def texts(dataset: Any, tokenizer: Any) -> list[str]:
+        """Each row's text. For rows that have only tokens, it is decoded, or is their ids."""
+        if columns := [read_column(dataset, name) for name in ("text", "text_pair") if name in column_names(dataset)]:
+            return [" ".join(filter(None, parts)) for parts in zip(*columns, strict=True)]
+        token_ids = read_column(dataset, "input_ids")
+        if tokenizer is None:
+            return [" ".join(map(str, ids)) for ids in token_ids]
+        return tokenizer.batch_decode(token_ids, skip_special_tokens=True)
+
+    def score_columns(self, labels: np.ndarray, ranking: Ranking) -> dict[str, Any]:
+        """What `score_labels` returns, as Arrow columns."""
+        names = pa.array(self.classes)
+        return {
+            "row": np.arange(len(labels)),
+            "label": names.take(pa.array(labels, mask=labels < 0)),
+            "p_wrong": pa.array(ranking.p_wrong, mask=labels < 0),
+            "suggested_label": names.take(ranking.probabilities.argmax(1)),
+            "confidence": ranking.probabilities.max(1),
+            "probabilities": pa.FixedSizeListArray.from_arrays(ranking.probabilities.ravel(), len(names)),
+        }
 
     def warn_of_empty_classes(self, labels: np.ndarray) -> None:
         sizes = np.bincount(labels[labels >= 0], minlength=len(self.classes))

@@ -2,9 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
+import pyarrow.compute as pc
 import torch
 from torch import Tensor, nn
+
+from .rows import stored_token_ids
+
+# Models that use their embedding table for nothing but looking up `input_ids`.
+_KNOWN = ("albert", "bert", "distilbert", "electra", "gpt2", "modernbert", "mpnet", "roberta", "xlm-roberta")
 
 
 class UsedRows(nn.Module):
@@ -58,3 +65,16 @@ class UsedRows(nn.Module):
                 yield
         finally:
             self.table.weight.requires_grad_(True)
+
+
+def find_used_rows(model: Any, dataset: Any, padding_id: int | None) -> UsedRows | None:
+    """The rows that the data set uses, if the model is a known one and they are under half of its table."""
+    token_ids = stored_token_ids(dataset)
+    if token_ids is None or getattr(getattr(model, "config", None), "model_type", None) not in _KNOWN:
+        return None
+    table = model.get_input_embeddings()
+    if type(table) is not nn.Embedding or not table.weight.requires_grad:
+        return None
+    padding = [token for token in (table.padding_idx, padding_id) if token is not None]
+    used = sorted({*pc.unique(pc.list_flatten(token_ids)).to_pylist(), *padding})
+    return UsedRows(table, torch.tensor(used)) if len(used) < table.num_embeddings / 2 else None

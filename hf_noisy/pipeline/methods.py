@@ -66,7 +66,7 @@ def choose_method(inputs: Inputs, options: Mapping[str, Any], *, has_matrix: boo
         return "relabel", "reviewed rows can teach which of the other labels are wrong"
     if inputs.teaching or validation_can_teach(inputs):
         return "relabel", "the trusted validation rows can teach which training labels are wrong"
-    return "ce", "without reviewed rows, no method has measurably beaten it on real noise"
+    return "ce", "without reviewed rows, the other methods gain little on real noise"
 
 
 def options_for(method: str, options: Mapping[str, Any], *, warn: bool = True) -> dict[str, Any]:

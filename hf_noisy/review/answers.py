@@ -118,7 +118,7 @@ def _own_lines(train: Examples) -> list[tuple[int, Line]]:
     at = {
         name: table.columns.index(column)
         for name, column in found.items()
-        if column not in (None, *vars(train.columns).values())
+        if column is not None and column not in vars(train.columns).values()
     }
     if not at.keys() - {"drawn"}:
         return []

@@ -17,13 +17,13 @@ from transformers import PreTrainedTokenizerBase, Trainer, TrainingArguments
 
 from .. import hub
 from ..card import write_card
-from ..errors import InputError, RunError, memory_advice
+from ..errors import InputError, RunError, disk_advice, memory_advice
 from ..files import staged_files
 from ..modeling.collator import CARRIED
 from ..modeling.configs import BaseConfig
 from ..modeling.loading import load_tokenizer, public_name
+from ..modeling.rows import is_stream, token_counts
 from ..modeling.sampling import Draw, DrawnRows, PhasedSampler
-from ..modeling.tasks import is_stream, token_counts
 from ..modeling.wrapper import ModelWrapper, stock_model
 from ..options import IGNORE_INDEX
 from . import checkpoints
@@ -212,10 +212,11 @@ class BaseTrainer(Trainer, ABC):
 
     def _save_with_tokenizer(self, folder: Path, save_weights: Callable[[Path], None]) -> None:
         self.model.info.update(self._describe())
-        save_weights(folder)
-        if self.processing_class is not None:
-            with staged_files(folder) as partial:
-                self.processing_class.save_pretrained(partial)
+        with disk_advice("the model"):
+            save_weights(folder)
+            if self.processing_class is not None:
+                with staged_files(folder) as partial:
+                    self.processing_class.save_pretrained(partial)
 
     def save_model(self, output_dir: Any = None, _internal_call: bool = False) -> None:
         """Save a stock checkpoint with its tokenizer and card, and our side files. No pickle is written."""
@@ -248,12 +249,12 @@ class BaseTrainer(Trainer, ABC):
             shutil.rmtree(checkpoint, ignore_errors=True)
             checkpoint.mkdir(parents=True)
         try:
-            self._save_progress(checkpoint)
-            super()._save_checkpoint(model, trial)
-        except Exception as error:
-            # torch and safetensors each report a full disk with an exception of their own.
+            with disk_advice(checkpoint):
+                self._save_progress(checkpoint)
+                super()._save_checkpoint(model, trial)
+        except RunError:
             shutil.rmtree(checkpoint, ignore_errors=True)
-            raise RunError(f"Could not write {checkpoint}: {error}. Free some disk space, then resume.") from error
+            raise
         self.accelerator.wait_for_everyone()
         if self.args.should_save:
             checkpoints.seal(checkpoint)

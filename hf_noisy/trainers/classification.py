@@ -11,7 +11,6 @@ from typing import Any
 import datasets
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import torch
 from torch import Tensor, nn
 from torch.utils.data import Subset
@@ -26,18 +25,16 @@ from ..maths.teacher import second_opinion
 from ..modeling import loading
 from ..modeling.adapters import add_adapter
 from ..modeling.collator import DataCollatorForNoisyLabels
-from ..modeling.sampling import Draw
-from ..modeling.tasks import (
-    SequenceClassification,
+from ..modeling.rows import (
     as_dataset,
     column_names,
     is_stream,
-    read_column,
     read_marks,
-    stored_token_ids,
     token_counts,
 )
-from ..modeling.used_rows import UsedRows
+from ..modeling.sampling import Draw
+from ..modeling.tasks import SequenceClassification
+from ..modeling.used_rows import UsedRows, find_used_rows
 from ..modeling.wrapper import ModelWrapper, stock_model
 from ..options import NOT_CHECKED
 from .base import BaseTrainer
@@ -79,8 +76,11 @@ class ClassificationTrainer(BaseTrainer):
 
         if not isinstance(model, nn.Module):
             set_seed(args.seed)
-        source = model if model_init is None else self._call_model_init(None)
-        network = self._load_network(source, train_dataset)
+        source: Any = model if model_init is None else self._call_model_init(None)
+        loaded = isinstance(source, nn.Module)
+        config = getattr(source, "config", None) if loaded else loading.load_config(source)
+        self.task = SequenceClassification.agreed(train_dataset, config, fixed_size=loaded)
+        network = source if loaded else loading.load_classifier(source, self.task.classes)
         needs_tokenizer = train_dataset is not None and self._needs_tokenizing(train_dataset)
         self.processing_class = self._find_tokenizer(processing_class, source, required=needs_tokenizer)
         self.model = network
@@ -121,28 +121,9 @@ class ClassificationTrainer(BaseTrainer):
         assert self._init_network is not None
         return self._init_network(trial) if number_of_arguments(self._init_network) else self._init_network()
 
-    def _load_network(self, source: Any, train_dataset: Any) -> nn.Module:
-        """Settle the classes between the training rows and the model, and load the model if it is only named."""
-        names, count = (None, 0) if train_dataset is None else SequenceClassification.survey(train_dataset)
-        loaded = isinstance(source, nn.Module)
-        config = getattr(source, "config", None) if loaded else loading.load_config(source)
-        known = loading.class_names(config)
-        size = getattr(config, "num_labels", count) if loaded or known or not count else count
-        if loaded and size < count:
-            raise InputError(f"The model has {size} outputs, but train_dataset has {count} classes. Set num_labels.")
-        if names and not loaded:
-            classes = loading.in_checkpoint_order(names, config)
-        elif known and size >= count:
-            classes = known
-        else:
-            classes = [*(names or []), *map(str, range(len(names or []), max(size, count)))]
-        if len(classes) < 2:
-            raise InputError("Training needs at least two classes. Check the label column, and num_labels.")
-        self.task = SequenceClassification(classes)
-        return source if loaded else loading.load_classifier(source, classes)
-
     def _build_model(self, network: Any) -> ModelWrapper:
-        if hasattr(config := getattr(network, "config", None), "id2label"):
+        config: Any = getattr(network, "config", None)
+        if hasattr(config, "id2label"):
             if loading.class_names(config) is None and not all(name.isdigit() for name in self.task.classes):
                 loading.name_classes(config, self.task.classes)
             if getattr(config, "pad_token_id", None) is None:
@@ -247,23 +228,11 @@ class ClassificationTrainer(BaseTrainer):
 
         return self._apply(mean_state, dataset, rows)
 
-    def _texts(self, dataset: Any) -> list[str]:
-        """Each row's text. For rows that have only tokens, it is decoded, or is their ids."""
-        if names := [name for name in ("text", "text_pair") if name in column_names(dataset)]:
-            return [
-                " ".join(filter(None, parts)) for parts in zip(*(read_column(dataset, n) for n in names), strict=True)
-            ]
-        token_ids = read_column(dataset, "input_ids")
-        if self.processing_class is None:
-            return [" ".join(map(str, ids)) for ids in token_ids]
-        return self.processing_class.batch_decode(token_ids, skip_special_tokens=True)
-
     def second_opinion(self) -> np.ndarray:
         """Class probabilities from linear models that see only the other rows' labels. Ask before training."""
         rows = self.train_dataset
-        return second_opinion(
-            self._texts(rows), lambda ids: self._embed(rows, ids), self.labels, len(self.task.classes)
-        )
+        texts = self.task.texts(rows, self.processing_class)
+        return second_opinion(texts, lambda ids: self._embed(rows, ids), self.labels, len(self.task.classes))
 
     # Training
 
@@ -314,22 +283,15 @@ class ClassificationTrainer(BaseTrainer):
 
     def _used_rows(self) -> UsedRows | None:
         """The embedding rows to train in place of their table, where that is exact and worth it."""
-        args, token_ids = self.args, stored_token_ids(self._training_rows())
+        args = self.args
         exact = (
             args.optim in ("adamw_torch", "adamw_torch_fused", "sgd")
             and not (args.weight_decay or args.neftune_noise_alpha or args.torch_compile)
             and self.optimizer_cls_and_kwargs is None
             and self._pads_only
-            and getattr(getattr(self.model, "config", None), "model_type", None) in _PLAIN_EMBEDDINGS
         )
-        if token_ids is None or not exact:
-            return None
-        table = self.model.get_input_embeddings()
-        if type(table) is not nn.Embedding or not table.weight.requires_grad:
-            return None
-        padding = {table.padding_idx, getattr(self.processing_class, "pad_token_id", None)} - {None}
-        used = sorted({*pc.unique(pc.list_flatten(token_ids)).to_pylist(), *padding})
-        return UsedRows(table, torch.tensor(used)) if len(used) < table.num_embeddings / 2 else None
+        padding_id = getattr(self.processing_class, "pad_token_id", None)
+        return find_used_rows(self.model, self._training_rows(), padding_id) if exact else None
 
     def _save_progress(self, checkpoint: Path) -> None:
         if self._log is not None:
@@ -361,16 +323,8 @@ class ClassificationTrainer(BaseTrainer):
         self._require_rows("score_labels()")
         probabilities, quality = self._seen_probabilities()
         ranking = rank_labels(probabilities, self.labels, self.marks, quality=quality)
-        names = pa.array(self.task.classes)
-        columns = {
-            "row": np.arange(len(self.labels)),
-            "label": names.take(pa.array(self.labels, mask=self.labels < 0)),
-            "p_wrong": pa.array(ranking.p_wrong, mask=self.labels < 0),
-            "suggested_label": names.take(ranking.probabilities.argmax(1)),
-            "confidence": ranking.probabilities.max(1),
-            "probabilities": pa.FixedSizeListArray.from_arrays(ranking.probabilities.ravel(), len(names)),
-        }
-        return datasets.Dataset(pa.table(columns | self._extra_scores(quality)), fingerprint="label-scores")
+        columns = self.task.score_columns(self.labels, ranking) | self._extra_scores(quality)
+        return datasets.Dataset(pa.table(columns), fingerprint="label-scores")
 
     def _seen_probabilities(self) -> tuple[np.ndarray, np.ndarray]:
         """Each row's class probabilities, and the supervised head's score or NaN. Unvisited rows are predicted now."""
@@ -384,17 +338,3 @@ class ClassificationTrainer(BaseTrainer):
 
     def _extra_scores(self, quality: np.ndarray) -> dict[str, Any]:
         return {}
-
-
-# Models that use their embedding table for nothing but looking up `input_ids`.
-_PLAIN_EMBEDDINGS = (
-    "albert",
-    "bert",
-    "distilbert",
-    "electra",
-    "gpt2",
-    "modernbert",
-    "mpnet",
-    "roberta",
-    "xlm-roberta",
-)

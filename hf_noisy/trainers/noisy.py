@@ -12,8 +12,8 @@ from ..errors import InputError
 from ..losses import LOSSES, LossFunction, er_gce, lowest_safe_beta
 from ..modeling.configs import NoisyConfig
 from ..modeling.noisy_model import NoisyModel
+from ..modeling.rows import as_dataset, read_marks, token_counts
 from ..modeling.sampling import Draw
-from ..modeling.tasks import as_dataset, read_marks, token_counts
 from ..options import IGNORE_INDEX, NOT_CHECKED
 from .classification import ClassificationTrainer
 

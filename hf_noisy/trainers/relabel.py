@@ -13,8 +13,8 @@ from ..errors import InputError
 from ..maths.posterior import Verdicts, restricted
 from ..maths.teacher import Lesson, teach
 from ..modeling.configs import RelabelConfig
+from ..modeling.rows import as_dataset, column_names, read_column
 from ..modeling.sampling import Draw
-from ..modeling.tasks import as_dataset, column_names, read_column
 from ..options import IGNORE_INDEX, NOT_CHECKED, RIGHT, WRONG
 from .classification import ClassificationTrainer
 
@@ -76,12 +76,12 @@ class RelabelTrainer(ClassificationTrainer):
         """The teacher's conclusions. They are worked out on first use, and at the latest when training starts."""
         rows, verdicts, count = self.train_dataset, self._verdicts(), len(self.labels)
         drawn = read_column(rows, "drawn") if "drawn" in column_names(rows) else [""] * count
-        texts = self._texts(rows)
+        texts = self.task.texts(rows, self.processing_class)
         if trusted := self.trusted_dataset:
             truth = self.task.label_ids(trusted, self.task.label_column(trusted) or "label", "trusted_dataset")
             nothing = np.full(len(truth), IGNORE_INDEX)
             verdicts = Verdicts(*map(np.concatenate, zip(verdicts, (nothing, nothing, truth), strict=True)))
-            texts, drawn = texts + self._texts(trusted), drawn + [""] * len(truth)
+            texts, drawn = texts + self.task.texts(trusted, self.processing_class), drawn + [""] * len(truth)
             rows = torch.utils.data.ConcatDataset([rows, trusted])
         how = np.array([as_name(value).lower() for value in drawn], dtype=object)
         lesson = teach(

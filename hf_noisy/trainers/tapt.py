@@ -19,8 +19,8 @@ from ..modeling.collator import DataCollatorForNoisyLabels
 from ..modeling.configs import TaptConfig
 from ..modeling.masked_lm import MaskedLanguageModel
 from ..modeling.masking import PAIR_OBJECTIVES, ExampleMaker, split_in_two
+from ..modeling.rows import as_dataset, column_names, is_stream, map_rows, read_column, token_counts
 from ..modeling.sampling import Draw
-from ..modeling.tasks import as_dataset, column_names, is_stream, map_rows, read_column, token_counts
 from ..options import IGNORE_INDEX
 from .base import BaseTrainer
 
