@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# Runs the tables of Jin et al.: at the paper's protocol on a GPU, else at the budget in docs/results.md.
+# Arguments go to `python -m benchmarks.jin`; see its --help.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+scripts/setup.sh
+"${VENV:-.venv}/bin/python" -m benchmarks.jin "$@"

@@ -1,0 +1,143 @@
+"""What released programs and stored files rely on. Add to these lists, and take nothing away."""
+
+import inspect
+import shutil
+
+import pytest
+import torch
+from support import ROOT, read_csv
+
+import hf_noisy
+from hf_noisy.cli.arguments import build_parser
+from hf_noisy.options import METHODS
+
+ARGUMENTS = {
+    "CoTeachingTrainer": """
+        model args data_collator train_dataset eval_dataset processing_class model_init compute_loss_func
+        compute_metrics peft_config
+    """,
+    "DataCollatorForNoisyLabels": "tokenizer pad_to_multiple_of collator",
+    "LabelSmoothingTrainer": """
+        model args data_collator train_dataset eval_dataset processing_class model_init compute_loss_func
+        compute_metrics peft_config
+    """,
+    "NoiseMatrixTrainer": "noise_matrix",
+    "NoisyModel": "model head",
+    "NoisyTrainer": "aux_dataset loss_fn",
+    "QualityHead": "hidden_size num_labels head_type width",
+    "RelabelTrainer": "trusted_dataset",
+    "Run": "path metrics",
+    "TaptTrainer": "model args data_collator train_dataset eval_dataset processing_class peft_config",
+    "fit": """
+        data output_dir model method task dataset validation test text_column text_pair_column label_column
+        id_column trusted_validation trusted_test reviewed allow_new_classes noise_matrix tapt unlabeled lora
+        early_stopping patience estimate_accuracy resume
+    """,
+    "CoTeachingConfig": """
+        max_length merge_adapter language license classifier_learning_rate forget_rate forget_ramp_steps
+    """,
+    "LabelSmoothingConfig": "max_length merge_adapter language license classifier_learning_rate smoothing",
+    "NoiseMatrixConfig": """
+        max_length merge_adapter language license classifier_learning_rate matrix_mode matrix_warmup_steps
+        matrix_l2 matrix_learning_rate
+    """,
+    "NoisyConfig": """
+        max_length merge_adapter language license classifier_learning_rate loss_type beta_mode beta_min
+        beta_warmup_steps head_type head_learning_rate
+    """,
+    "RelabelConfig": "max_length merge_adapter language license classifier_learning_rate",
+    "TaptConfig": "max_length merge_adapter language license mlm_probability sentence_pairs",
+}
+FLAGS = {
+    "inspect": "--json --text-column --text-pair-column --label-column --id-column",
+    "train": """
+        --output-dir --method --tapt --no-tapt --task --model --dataset --validation --trusted-validation
+        --no-trusted-validation --test --trusted-test --no-trusted-test --unlabeled --reviewed
+        --allow-new-classes --no-allow-new-classes --text-column --text-pair-column --label-column --id-column
+        --max-length --loss-type --beta-min --noise-matrix --forget-rate --lora --no-lora --early-stopping
+        --no-early-stopping --patience --estimate-accuracy --no-estimate-accuracy --resume --no-resume
+        --push-to-hub --no-push-to-hub --hub-model-id --language --license --config
+    """,
+    "review": "--rows --output --strategy --seed",
+    "export": "--output --reviewed --allow-new-classes --no-allow-new-classes",
+    "predict": "--output --batch-size --text-column --text-pair-column",
+    "push": "--public --dry-run",
+    "compare": """
+        --output-dir --methods --seeds --tapt --no-tapt --model --dataset --validation --trusted-validation
+        --no-trusted-validation --test --trusted-test --no-trusted-test --unlabeled --reviewed
+        --allow-new-classes --no-allow-new-classes --text-column --text-pair-column --label-column --id-column
+        --max-length --loss-type --beta-min --noise-matrix --forget-rate --lora --no-lora --early-stopping
+        --no-early-stopping --patience --config
+    """,
+    "tapt": """
+        --dataset --output-dir --model --text-column --unlabeled --lora --no-lora --resume --no-resume
+        --config
+    """,
+    "corrupt": """
+        --output --noise --rate --noise-matrix --matrix --seed --model --text-column --text-pair-column
+        --label-column --config
+    """,
+    "demo": "--output-dir --model --config",
+}
+
+
+def test_public_names():
+    assert set(hf_noisy.__all__) == {*ARGUMENTS, "InputError", "RunError", "losses"}
+    assert set(hf_noisy.losses.__all__) == {
+        "ce",
+        "wce",
+        "ls",
+        "bsl_soft",
+        "bsl_hard",
+        "gce",
+        "sce",
+        "er_gce",
+        "nce_rce",
+    }
+    assert (
+        " ".join(METHODS)
+        == "auto ce fixed joint iterative label_smoothing noise_matrix learned_matrix co_teaching relabel"
+    )
+
+
+@pytest.mark.parametrize("name", ARGUMENTS)
+def test_arguments_keep_their_names_and_order(name):
+    pinned = ARGUMENTS[name].split()
+    assert [
+        argument for argument in inspect.signature(getattr(hf_noisy, name)).parameters if argument in pinned
+    ] == pinned
+
+
+@pytest.mark.parametrize("command", FLAGS)
+def test_flags(command):
+    assert set(build_parser()[1][command]._option_string_actions) == {"-h", "--help", *FLAGS[command].split()}
+
+
+@pytest.fixture
+def stored(tmp_path):
+    """Version 1 of each format. The texts are made-up words, and the model is a tiny random one."""
+    shutil.copytree(ROOT / "tests/fixtures/v1", tmp_path, dirs_exist_ok=True)
+
+
+def test_stored_model_opens_with_its_head(stored):
+    outputs = hf_noisy.NoisyModel.from_pretrained("run/model")(torch.tensor([[2, 20, 3]]), labels=torch.tensor([1]))
+    assert [*outputs.logits[0].tolist(), outputs.quality.item()] == pytest.approx(
+        [0.24241, -0.72314, 0.15757, 0.52631], abs=1e-4
+    )
+
+
+def test_stored_run_serves_every_command(stored, cli):
+    run = hf_noisy.Run.load("run")
+    assert (run.metrics["method"], len(run.labels)) == ("iterative", 12)
+    cli("review", "run", "--rows", 12, "--output", "next.csv")
+    cli("export", "run", "--output", "best.csv")
+    cli("predict", "run", "data.csv", "--output", "predicted.csv")
+    assert [len(read_csv(name)) for name in ("next.csv", "best.csv", "predicted.csv")] == [8, 12, 12]
+    assert "hf_noisy_head.safetensors" in cli("push", "run", "me/news", "--dry-run").out
+
+
+@pytest.mark.parametrize("sheet", ["check.csv", "check.xlsx", "label-studio-export.json"])
+def test_stored_sheet_is_read(stored, cli, sheet):
+    cli("export", "run", "--reviewed", sheet, "--output", "best.csv")
+    answers = [(row["best_label"], row["label_source"]) for row in read_csv("best.csv")[4:6]]
+    assert answers == [("sport", "confirmed"), ("food", "corrected")]
