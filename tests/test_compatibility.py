@@ -34,18 +34,18 @@ ARGUMENTS = {
         early_stopping patience estimate_accuracy resume
     """,
     "CoTeachingConfig": """
-        max_length merge_adapter language license classifier_learning_rate forget_rate forget_ramp_steps
+        max_length merge_adapter language license classifier_learning_rate embedding_learning_rate forget_rate forget_ramp_steps
     """,
-    "LabelSmoothingConfig": "max_length merge_adapter language license classifier_learning_rate smoothing",
+    "LabelSmoothingConfig": "max_length merge_adapter language license classifier_learning_rate embedding_learning_rate smoothing",
     "NoiseMatrixConfig": """
-        max_length merge_adapter language license classifier_learning_rate matrix_mode matrix_warmup_steps
+        max_length merge_adapter language license classifier_learning_rate embedding_learning_rate matrix_mode matrix_warmup_steps
         matrix_l2 matrix_learning_rate
     """,
     "NoisyConfig": """
-        max_length merge_adapter language license classifier_learning_rate loss_type beta_mode beta_min
+        max_length merge_adapter language license classifier_learning_rate embedding_learning_rate loss_type beta_mode beta_min
         beta_warmup_steps head_type head_learning_rate
     """,
-    "RelabelConfig": "max_length merge_adapter language license classifier_learning_rate",
+    "RelabelConfig": "max_length merge_adapter language license classifier_learning_rate embedding_learning_rate",
     "TaptConfig": "max_length merge_adapter language license mlm_probability sentence_pairs",
 }
 FLAGS = {

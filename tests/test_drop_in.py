@@ -9,6 +9,7 @@ from support import (
     CLASSIFIERS,
     QUIET,
     TRAINERS,
+    changed,
     make_dataset,
     make_tokenizer,
     make_trainer,
@@ -227,3 +228,13 @@ def test_activation_checkpointing_gives_the_same_weights(tiny, method):
 @pytest.mark.parametrize("method", TRAINERS)
 def test_every_trainer_takes_steps_in_bf16(tiny, method):
     assert 0 < make_trainer(method, tiny(), "out", {"bf16": True}).train().training_loss < 10
+
+
+@pytest.mark.parametrize("weight_decay", [0, 0.1], ids=["used-rows", "whole-table"])
+@pytest.mark.parametrize(("part", "name"), [("classifier", "classifier."), ("embedding", "word_embeddings.")])
+def test_a_part_can_have_its_own_learning_rate(tiny, part, name, weight_decay):
+    settings = {"learning_rate": 0, f"{part}_learning_rate": 0.01, "weight_decay": weight_decay}
+    trainer = make_trainer("ce", tiny(), "out", settings)
+    before = weights_of(trainer.model)
+    trainer.train()
+    assert changed(before, weights_of(trainer.model)) == {key for key in before if name in key}

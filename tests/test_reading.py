@@ -111,6 +111,11 @@ def test_columns_are_found_and_gold_is_never_one_of_them(header, found):
     assert (columns.text, columns.label) == found
 
 
+def test_labels_that_only_look_alike_draw_a_warning():
+    with pytest.warns(UserWarning, match="different classes: 'food and Food.', 'tech and ｔｅｃｈ'[.]$"):
+        read(saved("text,label\na,food\nb,Food.\nc,tech\nd,ｔｅｃｈ\ne,C\nf,C++\n"))
+
+
 def many(label, count):
     return "text,label\n" + "".join(f"row,{label(n)}\n" for n in range(count))
 
@@ -122,6 +127,7 @@ def many(label, count):
         ("text,label\n", "no data rows"),
         ("title,body,label\nabc,def,x\nghi,jkl,y\n", "any of 'title', 'body'. Name it with --text-column"),
         ("text,topic,class\na,b,c\nd,e,f\n", "any of 'topic', 'class'. Name it with --label-column"),
+        ("id,label\n1,x\n2,y\n", "the text column is not clear"),
         ("text,label,label\na,b,c\n", "several columns named 'label'"),
         ("text,label\na,x\nb,x\n", "only the class 'x'"),
         ("text,label\na,x\nb,c,y\nd,x\n", "line 3 has 3 fields"),

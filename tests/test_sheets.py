@@ -102,6 +102,7 @@ def test_rounds_add_up_and_a_correction_may_name_a_new_class():
     ("lines", "message"),
     [
         (["3,@home,b,no,aa"], r"line 2 \(training row 3\): 'aa' is not one of .* Did you mean 'a'"),
+        (["3,@home,b.,yes,"], r"training row 3\): 'b\.' is not one of the classes"),
         (["3,@home,b,yes,a"], r"training row 3\): is_correct and corrected_label contradict"),
         (["3,@home,b,no,b"], r"training row 3\): is_correct and corrected_label contradict"),
         (["3,@home,b,yes,", "3,@home,b,no,"], "line 2 .* and .*line 3 .* contradict each other"),

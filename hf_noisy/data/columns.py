@@ -78,9 +78,9 @@ def _letters(values: Iterable[Any]) -> float:
 
 
 def _text_candidates(sample: dict[str, list[Any]]) -> list[str]:
-    if len(sample) == 1:
-        return list(sample)
     letters = {name: _letters(values) for name, values in sample.items() if not _words(name) & _LABEL_WORDS}
+    if len(sample) == 1:
+        return list(letters)
     by_name = [name for name in letters if _words(name) & _TEXT_WORDS and letters[name]]
     # Beside a column with a telling name, only a longer one is a rival; without one, any of some length.
     bar = max(letters[name] for name in by_name) if by_name else max(letters.values(), default=0) / 2

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -160,8 +161,20 @@ def _classes(table: Table, columns: Columns, spellings: list[str]) -> list[str]:
         raise _too_many_classes(table, columns)
     if merged := [" = ".join(names) for names in variants.values() if len(names) > 1]:
         warnings.warn(f"{table.name}: these spellings are read as one class: {listing(merged)}.", stacklevel=2)
+    _warn_of_lookalikes(table, [names[0] for names in variants.values()])
     declared = [as_name(name) for name in table.declared.get(columns.label or "", ())]
     return declared or sorted_names(names[0] for names in variants.values())
+
+
+def _warn_of_lookalikes(table: Table, classes: list[str]) -> None:
+    """Labels from a language model often come with a full stop or in quotes. Only the user knows if that matters."""
+    groups: dict[str, list[str]] = {}
+    for name in classes:
+        groups.setdefault(name_key(unicodedata.normalize("NFKC", name).strip(" .,;\"'`*")), []).append(name)
+    if alike := [" and ".join(names) for key, names in groups.items() if key and len(names) > 1]:
+        warnings.warn(
+            f"{table.name}: these look alike, but are read as different classes: {listing(alike)}.", stacklevel=2
+        )
 
 
 def _warn_of_rows(table: Table, places: list[int], lack: str) -> None:

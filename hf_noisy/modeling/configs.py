@@ -73,10 +73,14 @@ class ClassifierConfig(BaseConfig):
     classifier_learning_rate: float | None = _option(
         None, "Learning rate of the classifier's output layers. By default `learning_rate`."
     )
+    embedding_learning_rate: float | None = _option(
+        None, "Learning rate of the token embeddings. By default `learning_rate`."
+    )
 
     def _check(self) -> None:
         super()._check()
-        check_range("classifier_learning_rate", self.classifier_learning_rate or 0, 0)
+        for name in ("classifier_learning_rate", "embedding_learning_rate"):
+            check_range(name, getattr(self, name) or 0, 0)
 
 
 @dataclass

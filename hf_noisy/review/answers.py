@@ -63,14 +63,15 @@ def collect_answers(
     ids = {name_key(name): index for index, name in enumerate(classes)}
     by_row: dict[int, list[Line]] = {}
     for row, line in matched:
-        if line.correction and name_key(line.correction) not in ids:
+        named = line.correction or (line.label if line.mark == RIGHT else "")
+        if named and name_key(named) not in ids:
             if not allow_new_classes:
                 raise InputError(
-                    f"{line.where}: {quoted(line.correction)} is not one of the classes {listing(classes)}."
-                    f"{did_you_mean(line.correction, classes)} If it is a new class, add --allow-new-classes."
+                    f"{line.where}: {quoted(named)} is not one of the classes {listing(classes)}."
+                    f"{did_you_mean(named, classes)} Correct the sheet or, for a new class, add --allow-new-classes."
                 )
-            ids[name_key(line.correction)] = len(classes)
-            classes.append(line.correction)
+            ids[name_key(named)] = len(classes)
+            classes.append(named)
         by_row.setdefault(row, []).append(line)
 
     answers = Answers([NOT_CHECKED] * len(train), [IGNORE_INDEX] * len(train), [""] * len(train))
@@ -160,7 +161,7 @@ class _Matcher:
         lost = [line for line, row in zip(answered, rows, strict=True) if row is None]
         if len(lost) > len(answered) / 2:
             raise InputError(
-                f"{lost[0].where}: {quoted(lost[0].text or lost[0].id)} is not in {self.train.table.name}, nor are "
+                f"{lost[0].where}: {quoted(lost[0].text or lost[0].id or '')} is not in {self.train.table.name}, nor are "
                 f"{len(lost) - 1} more of the {len(answered)} answered rows. Is the sheet from other data?"
             )
         if lost:

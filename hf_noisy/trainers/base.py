@@ -167,7 +167,7 @@ class BaseTrainer(Trainer, ABC):
     # Training
 
     def _own_learning_rates(self) -> list[tuple[nn.Module, float]]:
-        """The modules that start from nothing, and so need a higher learning rate than the encoder."""
+        """The modules that have much to learn, and so need a higher learning rate than the encoder."""
         return []
 
     def create_optimizer(self, model: Any = None) -> torch.optim.Optimizer:
