@@ -18,6 +18,6 @@ if [ "$(uname)" = Linux ] && ! command -v nvidia-smi >/dev/null; then
     index=(--extra-index-url https://download.pytorch.org/whl/cpu)
 fi
 
-echo "Installing into $venv. The first time, this takes about two minutes."
-"${pip[@]}" install --quiet ${index[@]+"${index[@]}"} "$(grep '^torch==' "$constraints")"
-"${pip[@]}" install --quiet --constraint "$constraints" --editable ".${1:+[$1]}"
+echo "Installing into $venv. The first time, this takes a minute or two."
+"${pip[@]}" install --quiet --no-compile ${index[@]+"${index[@]}"} "$(grep '^torch==' "$constraints")"
+"${pip[@]}" install --quiet --no-compile --constraint "$constraints" --editable ".${1:+[$1]}"

@@ -11,6 +11,7 @@ import hf_noisy
 from hf_noisy.cli.arguments import build_parser
 from hf_noisy.options import METHODS
 
+CLASSIFIER = "max_length merge_adapter language license classifier_learning_rate embedding_learning_rate"
 ARGUMENTS = {
     "CoTeachingTrainer": """
         model args data_collator train_dataset eval_dataset processing_class model_init compute_loss_func
@@ -33,19 +34,11 @@ ARGUMENTS = {
         id_column trusted_validation trusted_test reviewed allow_new_classes noise_matrix tapt unlabeled lora
         early_stopping patience estimate_accuracy resume
     """,
-    "CoTeachingConfig": """
-        max_length merge_adapter language license classifier_learning_rate embedding_learning_rate forget_rate forget_ramp_steps
-    """,
-    "LabelSmoothingConfig": "max_length merge_adapter language license classifier_learning_rate embedding_learning_rate smoothing",
-    "NoiseMatrixConfig": """
-        max_length merge_adapter language license classifier_learning_rate embedding_learning_rate matrix_mode matrix_warmup_steps
-        matrix_l2 matrix_learning_rate
-    """,
-    "NoisyConfig": """
-        max_length merge_adapter language license classifier_learning_rate embedding_learning_rate loss_type beta_mode beta_min
-        beta_warmup_steps head_type head_learning_rate
-    """,
-    "RelabelConfig": "max_length merge_adapter language license classifier_learning_rate embedding_learning_rate",
+    "CoTeachingConfig": f"{CLASSIFIER} forget_rate forget_ramp_steps",
+    "LabelSmoothingConfig": f"{CLASSIFIER} smoothing",
+    "NoiseMatrixConfig": f"{CLASSIFIER} matrix_mode matrix_warmup_steps matrix_l2 matrix_learning_rate",
+    "NoisyConfig": f"{CLASSIFIER} loss_type beta_mode beta_min beta_warmup_steps head_type head_learning_rate",
+    "RelabelConfig": CLASSIFIER,
     "TaptConfig": "max_length merge_adapter language license mlm_probability sentence_pairs",
 }
 FLAGS = {

@@ -161,7 +161,7 @@ class _Matcher:
         lost = [line for line, row in zip(answered, rows, strict=True) if row is None]
         if len(lost) > len(answered) / 2:
             raise InputError(
-                f"{lost[0].where}: {quoted(lost[0].text or lost[0].id or '')} is not in {self.train.table.name}, nor are "
+                f"{lost[0].where}: {quoted(lost[0].id or lost[0].text)} is not in {self.train.table.name}, nor are "
                 f"{len(lost) - 1} more of the {len(answered)} answered rows. Is the sheet from other data?"
             )
         if lost:
