@@ -55,6 +55,8 @@ class DivergenceGuard(TrainerCallback):
                 f"({args.learning_rate:g}) is too high: lower it{precision}."
             )
 
+    on_epoch_end = on_step_end
+
 
 class SaveOnSignal(TrainerCallback):
     """Turns the first Ctrl-C or SIGTERM into a checkpoint at the end of the step, and then `Interrupted`."""
