@@ -28,7 +28,7 @@ WAYS = ("ce", "fixed", "joint", "iterative_10", "iterative_30")
 OTHER_LOSSES = [name for name in LOSSES if name not in ("ce", "er_gce")]
 # Rows to train on, to validate on and to test on. All come from the training file, as in the paper.
 SIZES = {"cpu": (2000, 200, 1000), "full": (64_477, 872, 2000)}
-FULL = {"learning_rate": 1e-6, "num_train_epochs": 10, "beta_warmup_steps": 0.5, "beta_min": "auto"}
+FULL = {"learning_rate": 1e-6, "num_train_epochs": 10, "beta_min": "auto"}
 
 
 def noisy_rows(args: argparse.Namespace, work: Path, kind: str, rate: float) -> tuple[Rows, Rows, Rows]:
@@ -56,7 +56,7 @@ def fit_cell(
     args: argparse.Namespace, work: Path, model: str, kind: str, rate: float, way: str, seed: int, folder: Path
 ) -> dict[str, Any]:
     rows, validation, test = noisy_rows(args, work, kind, rate)
-    short = {"num_train_epochs": 2 if model == "albert" else 3, "max_length": 64}
+    short = {"num_train_epochs": 4 if model == "albert" else 3, "max_length": 64}
     options: dict[str, Any] = dict(FULL if args.budget == "full" else short)
     method, _, percent = way.partition("_")
     marked: list[int] = []

@@ -103,7 +103,7 @@ TRAINERS = {
     "ce": ("Noisy", {"loss_type": "ce"}),
     "fixed": ("Noisy", {"beta_mode": "fixed"}),
     "joint": ("Noisy", {"beta_mode": "joint", "beta_warmup_steps": 0}),
-    "iterative": ("Noisy", {"beta_mode": "iterative", "beta_warmup_steps": 0}),
+    "iterative": ("Noisy", {"beta_mode": "iterative", "beta_warmup_steps": 0.3}),
     "label_smoothing": ("LabelSmoothing", {}),
     "noise_matrix": ("NoiseMatrix", {}),
     "learned_matrix": ("NoiseMatrix", {"matrix_mode": "learned"}),

@@ -11,7 +11,7 @@ import hf_noisy
 from hf_noisy.cli.arguments import build_parser
 from hf_noisy.options import METHODS
 
-CLASSIFIER = "max_length merge_adapter language license classifier_learning_rate embedding_learning_rate"
+CLASSIFIER = "max_length merge_adapter language license classifier_learning_rate"
 ARGUMENTS = {
     "CoTeachingTrainer": """
         model args data_collator train_dataset eval_dataset processing_class model_init compute_loss_func

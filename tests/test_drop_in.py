@@ -228,11 +228,8 @@ def test_every_trainer_takes_steps_in_bf16(tiny, method):
     assert 0 < make_trainer(method, tiny(), "out", {"bf16": True}).train().training_loss < 10
 
 
-@pytest.mark.parametrize("weight_decay", [0, 0.1], ids=["used-rows", "whole-table"])
-@pytest.mark.parametrize(("part", "name"), [("classifier", "classifier."), ("embedding", "word_embeddings.")])
-def test_a_part_can_have_its_own_learning_rate(tiny, part, name, weight_decay):
-    settings = {"learning_rate": 0, f"{part}_learning_rate": 0.01, "weight_decay": weight_decay}
-    trainer = make_trainer("ce", tiny(), "out", settings)
+def test_the_classifier_can_have_its_own_learning_rate(tiny):
+    trainer = make_trainer("ce", tiny(), "out", {"learning_rate": 0, "classifier_learning_rate": 0.01})
     before = weights_of(trainer.model)
     trainer.train()
-    assert changed(before, weights_of(trainer.model)) == {key for key in before if name in key}
+    assert changed(before, weights_of(trainer.model)) == {"model.classifier.weight", "model.classifier.bias"}

@@ -47,7 +47,7 @@ def test_iterative_passes_move_only_their_own_parts(tiny):
         def on_step_end(self, args, state, control, model, **kwargs):
             snapshots.append(weights_of(model))
 
-    settings = {"num_train_epochs": 2, "weight_decay": 0.1, "lr_scheduler_type": "constant"}
+    settings = {"num_train_epochs": 2, "weight_decay": 0.1, "lr_scheduler_type": "constant", "beta_warmup_steps": 0.5}
     trainer = make_trainer("iterative", tiny(), "out", settings, callbacks=[Watch()])
     snapshots.append(weights_of(trainer.model))
     trainer.train()
@@ -56,7 +56,7 @@ def test_iterative_passes_move_only_their_own_parts(tiny):
     heads_pass = [True, True, False, False, False] * 2
     assert ["parts.quality_head.net.0.weight" in names for names in moved] == heads_pass
     assert ["model.classifier.weight" not in names for names in moved] == heads_pass
-    assert all("model.bert.encoder.layer.0.output.dense.weight" in names for names in moved)
+    assert ["model.bert.encoder.layer.0.output.dense.weight" in names for names in moved] == [False] * 2 + [True] * 8
 
 
 def test_marks_reach_the_loss_without_any_flag(tiny):

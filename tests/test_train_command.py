@@ -8,15 +8,13 @@ import pytest
 import torch
 from datasets import ClassLabel, Dataset
 from support import CLASSES, answered, changed, make_rows, python, read_csv, saved_weights, write_csv
-from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
-from transformers import AutoTokenizer, BertConfig, PreTrainedTokenizerFast, pipeline
+from tokenizers import normalizers
+from transformers import AutoTokenizer, pipeline
 
 import hf_noisy
 from hf_noisy import Run
 from hf_noisy.options import METHODS
 from hf_noisy.pipeline import settings
-from hf_noisy.pipeline.inputs import read_inputs
-from hf_noisy.pipeline.token_check import tokens_per_word
 
 
 def test_run_has_its_files_and_the_model_gives_the_reported_accuracy(first_run, rule_rows):
@@ -196,23 +194,3 @@ def test_precision_follows_the_hardware(monkeypatch, gpu, capable, expected):
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: capable)
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": capable})
     assert settings.hardware_defaults({}, width=768) == {"use_cpu": not gpu, **expected}
-
-
-def test_a_language_that_the_tokenizer_splinters_gets_higher_rates():
-    backend = Tokenizer(models.WordPiece({"[UNK]": 0, "a": 1, "##a": 2}))
-    backend.pre_tokenizer = pre_tokenizers.Whitespace()
-    assert (
-        tokens_per_word(
-            PreTrainedTokenizerFast(tokenizer_object=backend),
-            read_inputs([{"text": "aaa a", "label": n} for n in (0, 1)]).train,
-        )
-        == 2
-    )
-
-    def rates(rows, pieces, clean):
-        return [
-            *settings.learning_rates(BertConfig(), rows=rows, tokens_per_word=pieces, clean_targets=clean).values()
-        ]
-
-    assert rates(2000, 1.2, True) == rates(50_000, 2.0, True) == [5e-5]
-    assert (rates(2000, 2.0, False), rates(2000, 2.0, True)) == ([1e-4], [1e-4, 2e-3])

@@ -73,14 +73,10 @@ class ClassifierConfig(BaseConfig):
     classifier_learning_rate: float | None = _option(
         None, "Learning rate of the classifier's output layers. By default `learning_rate`."
     )
-    embedding_learning_rate: float | None = _option(
-        None, "Learning rate of the token embeddings. By default `learning_rate`."
-    )
 
     def _check(self) -> None:
         super()._check()
-        for name in ("classifier_learning_rate", "embedding_learning_rate"):
-            check_range(name, getattr(self, name) or 0, 0)
+        check_range("classifier_learning_rate", self.classifier_learning_rate or 0, 0)
 
 
 @dataclass
@@ -94,7 +90,7 @@ class NoisyConfig(ClassifierConfig):
         "the head learns from rows marked right or wrong. `auto`: `iterative` if there are marks, else `joint`.",
     )
     beta_min: float | None = _option(None, "The lowest β. By default 0.8, or more where many classes need it.")
-    beta_warmup_steps: float = _option(0.2, "Steps at β = 1 before the robust loss starts; below 1, a share of all.")
+    beta_warmup_steps: float = _option(0.5, "Steps at β = 1 before the robust loss starts; below 1, a share of all.")
     head_type: str = _option("feedforward", "The quality head's form: `feedforward` or `similarity`.")
     head_learning_rate: float = _option(1e-3, "Learning rate of the quality head.")
 

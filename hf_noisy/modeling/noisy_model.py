@@ -49,7 +49,7 @@ class NoisyModel(ModelWrapper):
         self,
         *args: Any,
         labels: Tensor | None = None,
-        hold: Literal["head", "classifier"] | None = None,
+        hold: Literal["head", "classifier", "model"] | None = None,
         **inputs: Any,
     ) -> NoisyOutput:
         """The logits and, if `labels` are given, the head's score β̂ for each of them. It computes no loss.
@@ -59,7 +59,8 @@ class NoisyModel(ModelWrapper):
         """
         if labels is None or self.quality_head is None:
             return super().forward(*args, **inputs)
-        outputs = self.model(*args, **inputs, output_hidden_states=True)
+        with torch.set_grad_enabled(torch.is_grad_enabled() and hold != "model"):
+            outputs = self.model(*args, **inputs, output_hidden_states=True)
         if not isinstance(outputs, dict) or not outputs.get("hidden_states"):
             raise InputError(
                 f"The quality head reads token encodings, but {type(self.model).__name__} returned no "

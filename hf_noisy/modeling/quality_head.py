@@ -6,6 +6,10 @@ from torch import Tensor, nn
 from ..errors import check_choice
 from ..options import HEAD_TYPES
 
+# The feedforward form must learn that the same words are right for one label and wrong for another. Label embeddings
+# this large switch hidden units on and off from the start; at the usual 1, the far wider encodings drown them out.
+_LABEL_SCALE = 8.0
+
 
 class QualityHead(nn.Module):
     """Scores a label against the encodings `h_m` of a text's tokens. A higher score β̂ means more trust.
@@ -29,6 +33,8 @@ class QualityHead(nn.Module):
         self.settings = {"hidden_size": hidden_size, "num_labels": num_labels, "head_type": head_type, "width": width}
         self.head_type = head_type
         self.label_embeddings = nn.Embedding(num_labels, width)
+        if head_type == "feedforward":
+            nn.init.normal_(self.label_embeddings.weight, std=_LABEL_SCALE)
         inputs, outputs = (hidden_size + width, 1) if head_type == "feedforward" else (hidden_size, width)
         self.net = nn.Sequential(nn.Linear(inputs, width), nn.GELU(), nn.Linear(width, outputs))
 

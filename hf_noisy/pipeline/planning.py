@@ -20,16 +20,14 @@ from .methods import CONFIG_CLASSES, METHODS, choose_method, options_for, valida
 from .request import Request
 from .results import random_sample, verdicts_of
 from .settings import (
-    LORA_LEARNING_RATE,
     build_config,
     count_processes,
     fine_tuning_settings,
-    learning_rates,
     model_identity,
     result_settings,
     typed_options,
 )
-from .token_check import check_tokens, tokens_per_word
+from .token_check import check_tokens
 from .training import Plan
 
 # Attention over more tokens than this is slow on a CPU, and rarely changes the class.
@@ -85,11 +83,7 @@ def plan_job(inputs: Inputs, request: Request, options: Mapping[str, Any]) -> Jo
     inputs = lend_validation_rows(inputs) if method == "relabel" else inputs
 
     rows = sum(label >= 0 for label in inputs.train.labels)
-    rates = {"learning_rate": LORA_LEARNING_RATE}
-    if not request.lora:
-        pieces = tokens_per_word(tokenizer, inputs.train)
-        rates = learning_rates(model_config, rows=rows, tokens_per_word=pieces, clean_targets=method == "relabel")
-    settings = fine_tuning_settings(options, model_config, rates, rows=rows, processes=processes)
+    settings = fine_tuning_settings(options, model_config, rows=rows, processes=processes, lora=request.lora)
     usual_length = _CPU_MAX_LENGTH if settings["use_cpu"] else 512
     settings["max_length"] = loading.choose_max_length(
         settings.get("max_length"), tokenizer, model_config, usual_length

@@ -24,12 +24,7 @@ from ..modeling.configs import BaseConfig
 _BF16_MIN_WIDTH = 256
 # A new classifier needs about this many steps, however few the rows.
 _MIN_STEPS = 160
-# A model that cuts words into more pieces than this hardly knows the language.
-_FOREIGN_TOKENS_PER_WORD = 1.6
-# A run with more rows than this has the steps to learn it at the usual rates.
-_FEW_ROWS = 10_000
 _MAX_CHECKPOINT_INTERVAL = 2000
-LORA_LEARNING_RATE = 5e-4
 # These must agree with each other, which they may do only once the defaults are in.
 _SCHEDULE = ("load_best_model_at_end", "eval_steps", "save_steps")
 
@@ -128,25 +123,16 @@ def _common_defaults(options: Mapping[str, Any], model_config: Any) -> dict[str,
     }
 
 
-def learning_rates(model_config: Any, *, rows: int, tokens_per_word: float, clean_targets: bool) -> dict[str, float]:
-    """The default rates for training all weights."""
+def fine_tuning_settings(
+    options: Mapping[str, Any], model_config: Any, *, rows: int, processes: int, lora: bool
+) -> dict[str, Any]:
+    """The user's `options` over the defaults for fine-tuning on that many labelled rows."""
     width = width_of(model_config)
-    much_to_learn = tokens_per_word > _FOREIGN_TOKENS_PER_WORD and rows <= _FEW_ROWS
     # ALBERT applies one layer twelve times, so each update counts twelve times.
     delicate = width > 768 or model_config.model_type == "albert"
-    rate = 2e-5 if delicate else 2e-4 if width <= 512 else 1e-4 if much_to_learn else 5e-5
-    # Fast embeddings learn the pieces of unknown words, but on noisy targets they memorise the noise too.
-    return {
-        "learning_rate": rate,
-        **({"embedding_learning_rate": 20 * rate} if much_to_learn and clean_targets else {}),
-    }
-
-
-def fine_tuning_settings(
-    options: Mapping[str, Any], model_config: Any, rates: Mapping[str, float], *, rows: int, processes: int
-) -> dict[str, Any]:
-    """The user's `options` over the defaults for that many labelled rows. Their learning rate replaces all `rates`."""
-    settings = {**_common_defaults(options, model_config), **({} if "learning_rate" in options else rates), **options}
+    # At twice this rate, mBERT can collapse to one class on noisy labels.
+    rate = 2e-5 if delicate else 5e-5 if width > 512 else 2e-4
+    settings = {**_common_defaults(options, model_config), "learning_rate": 5e-4 if lora else rate, **options}
     per_epoch = steps_per_epoch(settings, rows, processes)
     settings.setdefault("num_train_epochs", min(max(3, math.ceil(_MIN_STEPS / per_epoch)), 10))
     settings.setdefault(
@@ -159,11 +145,7 @@ def tapt_settings(
     options: Mapping[str, Any], model_config: Any, *, rows: int, processes: int, lora: bool
 ) -> dict[str, Any]:
     """The user's `options` over the defaults for TAPT: about 400 steps, in 1 to 10 epochs."""
-    settings = {
-        **_common_defaults(options, model_config),
-        "learning_rate": LORA_LEARNING_RATE if lora else 1e-4,
-        **options,
-    }
+    settings = {**_common_defaults(options, model_config), "learning_rate": 5e-4 if lora else 1e-4, **options}
     per_epoch = steps_per_epoch(settings, rows, processes)
     settings.setdefault("num_train_epochs", min(max(1, round(400 / per_epoch)), 10))
     return settings

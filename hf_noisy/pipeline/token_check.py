@@ -39,15 +39,6 @@ def check_tokens(tokenizer: Any, examples: Examples, max_length: int) -> float:
     return sum(len(ids) > max_length for ids in token_ids) / len(token_ids)
 
 
-def tokens_per_word(tokenizer: Any, examples: Examples) -> float:
-    """About 1.2 on a language that the model knows well. It is 1 if the tokenizer does not tell its words."""
-    if not tokenizer.is_fast:
-        return 1.0
-    texts = [text[:1000] for text in examples.texts[:: len(examples) // _SAMPLE + 1]]
-    encodings = tokenizer(texts, add_special_tokens=False, verbose=False).encodings
-    return sum(map(len, encodings)) / max(sum(len(set(encoding.word_ids)) for encoding in encodings), 1)
-
-
 def _strip_marks(text: str) -> str:
     kept = (char for char in unicodedata.normalize("NFD", text) if not unicodedata.combining(char))
     return unicodedata.normalize("NFC", "".join(kept))

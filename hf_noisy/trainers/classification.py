@@ -143,12 +143,10 @@ class ClassificationTrainer(BaseTrainer):
         return ModelWrapper(network.model if isinstance(network, ModelWrapper) else network)
 
     def _own_learning_rates(self) -> list[tuple[nn.Module, float]]:
-        networks, rates = [stock_model(network) for network in self.model.networks()], []
-        if rate := self.args.classifier_learning_rate:
-            rates += [(layer, rate) for network in networks for layer in loading.output_layers(network).values()]
-        if rate := self.args.embedding_learning_rate:
-            rates += [(self.model.used_rows or network.get_input_embeddings(), rate) for network in networks]
-        return rates
+        if not (rate := self.args.classifier_learning_rate):
+            return []
+        networks = map(stock_model, self.model.networks())
+        return [(layer, rate) for network in networks for layer in loading.output_layers(network).values()]
 
     # The rows
 

@@ -25,8 +25,8 @@ class NoisyTrainer(ClassificationTrainer):
     - `joint` (algorithm 1): a `QualityHead` sets β, and descends the same loss as the classifier. Nothing tells it
       which labels are wrong, so this β is no error detector.
     - `iterative` (algorithm 2): each epoch first goes through the checked rows, where the head and the encoder learn
-      the marks, and then through all rows with the head held still. The paper's binary cross-entropy is on β; ours
-      is on the head's β̂, because under a high `beta_min` the former saturates on every wrong label.
+      the marks (during warm-up, the head alone), and then through all rows with the head held still. The paper's
+      binary cross-entropy is on β; ours is on β̂, because under a high `beta_min` the former saturates.
 
     The mean β is logged as `beta`, and the loss on the marks as `quality_loss`. In `iterative` mode, `score_labels`
     also draws on the head, and adds each row's mean `beta`.
@@ -132,12 +132,15 @@ class NoisyTrainer(ClassificationTrainer):
                 row[column] = row.pop("labels" if "labels" in row else "label")
         return row
 
+    def _warming_up(self) -> bool:
+        return self.state.global_step < self._steps(self.args.beta_warmup_steps)
+
     def _training_loss(self, model: nn.Module, batch: dict[str, Any]) -> tuple[Tensor, Tensor]:
         iterative = self.beta_mode == "iterative"
         if iterative and "is_correct" in batch:
             return self._quality_loss(model, batch)
         labels = batch["labels"]
-        warming_up = self.state.global_step < self._steps(self.args.beta_warmup_steps)
+        warming_up = self._warming_up()
         needs_head = iterative or (self.beta_mode == "joint" and not warming_up)
         outputs = model(
             **self._model_inputs(batch), labels=labels if needs_head else None, hold="head" if iterative else None
@@ -156,7 +159,9 @@ class NoisyTrainer(ClassificationTrainer):
 
     def _quality_loss(self, model: nn.Module, batch: dict[str, Any]) -> tuple[Tensor, Tensor]:
         labels, marks = batch["labels"], batch["is_correct"]
-        outputs = model(**self._model_inputs(batch), labels=labels, hold="classifier")
+        # An untrained head would only teach the encoder to forget.
+        hold = "model" if self._warming_up() else "classifier"
+        outputs = model(**self._model_inputs(batch), labels=labels, hold=hold)
         checked = (marks != NOT_CHECKED) & (labels != IGNORE_INDEX)
         likelihood = torch.where(marks > 0, outputs.quality, 1 - outputs.quality)
         losses = -(likelihood + 1e-7).log() * checked
