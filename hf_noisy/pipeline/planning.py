@@ -70,6 +70,9 @@ def plan_job(inputs: Inputs, request: Request, options: Mapping[str, Any]) -> Jo
     search = method in BETA_MODES and options.get("beta_min") == "auto"
     if search:
         del options["beta_min"]
+    if method == "iterative":
+        # Its first steps train only the head, and would use up the encoder's share of the usual warm-up.
+        options.setdefault("warmup_steps", 0.2)
     config_class = METHODS[method].trainer.config_class
     processes = count_processes(config_class, options)
 

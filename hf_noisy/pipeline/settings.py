@@ -130,8 +130,8 @@ def fine_tuning_settings(
     width = width_of(model_config)
     # ALBERT applies one layer twelve times, so each update counts twelve times.
     delicate = width > 768 or model_config.model_type == "albert"
-    # At twice this rate, mBERT can collapse to one class on noisy labels.
-    rate = 2e-5 if delicate else 5e-5 if width > 512 else 2e-4
+    # On noisy labels, ALBERT and mBERT can each collapse to one class at twice their rate.
+    rate = 1e-5 if delicate else 5e-5 if width > 512 else 2e-4
     settings = {**_common_defaults(options, model_config), "learning_rate": 5e-4 if lora else rate, **options}
     per_epoch = steps_per_epoch(settings, rows, processes)
     settings.setdefault("num_train_epochs", min(max(3, math.ceil(_MIN_STEPS / per_epoch)), 10))
