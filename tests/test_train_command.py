@@ -2,6 +2,7 @@ import json
 import shlex
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -14,7 +15,7 @@ from transformers import AutoTokenizer, pipeline
 import hf_noisy
 from hf_noisy import Run
 from hf_noisy.options import METHODS
-from hf_noisy.pipeline import settings
+from hf_noisy.pipeline import progress, settings
 
 
 def test_run_has_its_files_and_the_model_gives_the_reported_accuracy(first_run, rule_rows):
@@ -194,3 +195,13 @@ def test_precision_follows_the_hardware(monkeypatch, gpu, capable, expected):
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: capable)
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": capable})
     assert settings.hardware_defaults({}, width=768) == {"use_cpu": not gpu, **expected}
+
+
+def test_expected_time_is_corrected_when_steps_get_slower(monkeypatch, capsys):
+    bar = progress.ShowProgress("Training", bar=False)
+    for step, now in enumerate([0, 1, 2, 3, 4, 5, 12], 1):
+        monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda now=now: now))
+        bar.on_step_end(None, SimpleNamespace(global_step=step, max_steps=47), None)
+    first, second = capsys.readouterr().out.splitlines()
+    assert first.endswith("47 steps, expected to take about 42 s")
+    assert second.endswith("about 80 s to go")

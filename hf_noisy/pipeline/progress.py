@@ -18,19 +18,22 @@ class ShowProgress(TrainerCallback):
         self.bar = Progress(transient=True)
         self.bar.disable = not (bar and self.bar.console.is_terminal)
         self.task = self.bar.add_task(stage)
-        self.step_ends: list[float] = []
+        self.first: tuple[int, float] | None = None
+        self.announced_pace = -1.0
 
     def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self.bar.update(self.task, completed=state.global_step, total=state.max_steps)
-        if len(self.step_ends) > _TIMED_STEPS:
-            return
-        self.step_ends.append(time.monotonic())
-        if len(self.step_ends) > _TIMED_STEPS or state.global_step == state.max_steps:
-            pace = (self.step_ends[-1] - self.step_ends[0]) / max(len(self.step_ends) - 1, 1)
-            expected = duration(pace * (state.max_steps - state.global_step))
-            tell(self.stage, f"{state.max_steps:,} steps, expected to take about {expected}")
+        self.first = self.first or (state.global_step, time.monotonic())
+        timed, left = state.global_step - self.first[0], state.max_steps - state.global_step
+        pace = (time.monotonic() - self.first[1]) / max(timed, 1)
+        if self.announced_pace < 0 and (timed >= _TIMED_STEPS or not left):
+            tell(self.stage, f"{state.max_steps:,} steps, expected to take about {duration(pace * left)}")
+            self.announced_pace = pace
             if not self.bar.disable:
                 self.bar.start()
+        elif pace > 1.5 * self.announced_pace > 0 and pace * left > 60:
+            tell(self.stage, f"slower than the first steps suggested; about {duration(pace * left)} to go")
+            self.announced_pace = pace
 
     def on_evaluate(self, args: Any, state: Any, control: Any, metrics: dict[str, float], **kwargs: Any) -> None:
         if "eval_accuracy" in metrics:
