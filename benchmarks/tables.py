@@ -75,9 +75,10 @@ def encoders() -> Table:
 def awkward() -> Table:
     yield ["sheet", "`auto`", "cross-entropy without a sheet"]
     prefix = "review_loop/minilm/wrench_trec"
-    for kind in reviewer.AWKWARD:
-        yield [kind.replace("_", " "), figure(f"{prefix}/{kind}-10/*"), figure(f"{prefix}/auto-0/*")]
-    yield ["clean labels", figure(f"{prefix}/clean_auto-10/*"), figure(f"{prefix}/clean_ce-0/*")]
+    pairs = {kind.replace("_", " "): (f"{kind}-10", "auto-0") for kind in reviewer.AWKWARD}
+    for name, cells in {**pairs, "clean labels": ("clean_auto-10", "clean_ce-0")}.items():
+        if values(f"{prefix}/{cells[0]}/*"):
+            yield [name, *(figure(f"{prefix}/{cell}/*") for cell in cells)]
 
 
 def albert() -> Table:
