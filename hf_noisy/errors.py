@@ -53,6 +53,11 @@ def quoted(value: object, limit: int = 60) -> str:
     return repr(text if len(text) <= limit else text[:limit] + "…")
 
 
+def first_line(error: Exception) -> str:
+    """The gist of a library's error, whose further lines are advice for its own users."""
+    return str(error).strip().partition("\n")[0]
+
+
 def printable(text: str) -> str:
     """A user's text on one line, without the control characters that a terminal would obey."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)

@@ -9,7 +9,7 @@ from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.utils import validate_repo_id
 
 from .card import card_for_repo
-from .errors import InputError, RunError, quoted
+from .errors import InputError, RunError, first_line, quoted
 from .model_folder import ADAPTER_CONFIG, CARD_FILE, OPTIONAL_FILES, public_files, read_info
 
 _ADVICE = {
@@ -79,7 +79,7 @@ def upload(
     except Exception as error:
         # The client raises its own errors and its HTTP library's, and wraps either in a RuntimeError during an upload.
         response = getattr(error, "response", getattr(error.__cause__, "response", None))
-        reason = str(error).strip().partition("\n")[0]
+        reason = first_line(error)
         advice = _ADVICE.get(getattr(response, "status_code", 0), f"Check your network connection. ({reason})")
         raise RunError(
             f"The upload to {repo_id} failed. {advice} Nothing was lost, and you can push again."

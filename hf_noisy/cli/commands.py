@@ -21,7 +21,7 @@ def inspect(data: str, as_json: bool = False, **columns: str) -> None:
         "text_column": examples.columns.text,
         "label_column": examples.columns.label,
         "classes": examples.class_counts(),
-        "unlabelled_rows": sum(label < 0 for label in examples.labels),
+        "unlabelled_rows": len(examples) - examples.labelled_count,
         "examples": first,
     }
     if as_json:

@@ -37,6 +37,10 @@ class Examples:
     def text_columns(self) -> list[list[str]]:
         return [self.texts, self.pairs] if self.pairs else [self.texts]
 
+    @property
+    def labelled_count(self) -> int:
+        return sum(label >= 0 for label in self.labels)
+
     def label_name(self, row: int) -> str | None:
         return self.classes[self.labels[row]] if self.labels[row] >= 0 else None
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError, listing
+from ..errors import InputError, first_line, listing
 from .delimited import open_delimited, open_text
 from .json_rows import open_json, open_json_lines, table_of_objects
 from .table import Record, Table, column_key
@@ -88,7 +88,7 @@ def _open_dataset(name: str, chosen: str | None, usual: str) -> Table:
         data = datasets.load_from_disk(name) if local else datasets.load_dataset(name)
     except Exception as error:
         fix = f"Give a file: {_FORMATS}." if local else "Check the path or the Hub name, and your network connection."
-        reason = str(error).strip().partition("\n")[0]
+        reason = first_line(error)
         raise InputError(f"Cannot load {name} as a data set. {fix} ({reason})") from error
     if isinstance(data, dict):
         if (split := chosen or usual) not in data:

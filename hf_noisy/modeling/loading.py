@@ -13,7 +13,7 @@ from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 
 from ..cells import name_key
-from ..errors import InputError, quoted
+from ..errors import InputError, first_line, quoted
 from ..files import PathLike
 from ..model_folder import ADAPTER_CONFIG, ADAPTER_WEIGHTS, PUBLIC_FILES, read_info
 
@@ -25,7 +25,7 @@ def _loading(name: PathLike) -> Iterator[None]:
     except InputError:
         raise
     except (OSError, ValueError, SafetensorError) as error:
-        reason = str(error).strip().partition("\n")[0]
+        reason = first_line(error)
         fix = (
             "The folder needs config.json, a tokenizer and safetensors weights."
             if Path(name).exists()

@@ -100,7 +100,7 @@ def _run(job: Job, folder: Path, *, estimate_accuracy: bool) -> None:
             "settings": {**trainer.model.info["settings"], "precision": trainer.args.mixed_precision},
             "classes": inputs.train.class_counts(),
             "rows": len(inputs.train),
-            "unlabelled_rows": sum(label < 0 for label in inputs.train.labels),
+            "unlabelled_rows": len(inputs.train) - inputs.train.labelled_count,
             "reviewed_rows": inputs.answers.count,
             "p_wrong_is_probability": stages.get("teacher", {}).get("calibrated", False),
             **public,

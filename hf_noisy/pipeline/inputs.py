@@ -163,7 +163,7 @@ def with_validation(inputs: Inputs) -> Inputs:
 
 def describe_inputs(inputs: Inputs) -> None:
     train, columns = inputs.train, inputs.train.columns
-    unlabelled = sum(label < 0 for label in train.labels)
+    unlabelled = len(train) - train.labelled_count
     texts = " and ".join(quoted(name) for name in (columns.text, columns.text_pair) if name is not None)
     tell("Data", f"{len(train):,} rows of {train.table.name}; text in {texts}, label in {quoted(columns.label)}")
     tell("Classes", listing(train.classes) + (f"; {unlabelled:,} rows have no label" if unlabelled else ""))

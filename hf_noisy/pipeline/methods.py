@@ -20,18 +20,23 @@ from .settings import field_names, flag
 
 @dataclass(frozen=True)
 class Method:
-    """A trainer, the settings that make it this method, and whether it learns from reviewers' marks itself."""
+    """A trainer, the settings that make it this method, and whether it learns from reviewers' marks itself.
+
+    Unlike `settings`, its `defaults` give way to the user's options.
+    """
 
     trainer: type[ClassificationTrainer]
     settings: dict[str, Any] = field(default_factory=dict)
     reads_marks: bool = False
+    defaults: dict[str, Any] = field(default_factory=dict)
 
 
 METHODS = {
     "ce": Method(NoisyTrainer, {"loss_type": "ce", "beta_mode": "fixed", "beta_min": None}),
     "fixed": Method(NoisyTrainer, {"beta_mode": "fixed"}),
     "joint": Method(NoisyTrainer, {"beta_mode": "joint"}),
-    "iterative": Method(NoisyTrainer, {"beta_mode": "iterative"}, reads_marks=True),
+    # Its first steps train only the head, and would use up the encoder's share of the usual warm-up.
+    "iterative": Method(NoisyTrainer, {"beta_mode": "iterative"}, reads_marks=True, defaults={"warmup_steps": 0.2}),
     "label_smoothing": Method(LabelSmoothingTrainer),
     "noise_matrix": Method(NoiseMatrixTrainer, {"matrix_mode": "fixed"}),
     "learned_matrix": Method(NoiseMatrixTrainer, {"matrix_mode": "learned"}),
@@ -78,4 +83,4 @@ def options_for(method: str, options: Mapping[str, Any], *, warn: bool = True) -
     ]
     if ignored and warn:
         warnings.warn(f"{', '.join(map(flag, ignored))}: not used by the method {method}.", stacklevel=2)
-    return {**{name: value for name, value in options.items() if name not in ignored}, **chosen.settings}
+    return chosen.defaults | {name: value for name, value in options.items() if name not in ignored} | chosen.settings

@@ -50,19 +50,23 @@ class Job:
     recipe: dict[str, Any]
 
 
+def _split_tapt(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The run's own options, and those for TAPT without their prefix."""
+    own = {name: value for name, value in options.items() if not name.startswith("tapt_")}
+    return own, {name.removeprefix("tapt_"): value for name, value in options.items() if name not in own}
+
+
 def read_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """The options with their names checked and their values typed, those for TAPT included."""
-    own = {name: value for name, value in options.items() if not name.startswith("tapt_")}
+    own, for_tapt = _split_tapt(options)
     searched = {"beta_min": own.pop("beta_min")} if own.get("beta_min") == "auto" else {}
-    for_tapt = {name.removeprefix("tapt_"): value for name, value in options.items() if name.startswith("tapt_")}
     typed_for_tapt = {f"tapt_{name}": value for name, value in typed_options(for_tapt, TaptConfig).items()}
     return {**typed_options(own, *CONFIG_CLASSES), **searched, **typed_for_tapt}
 
 
 def plan_job(inputs: Inputs, request: Request, options: Mapping[str, Any]) -> Job:
     """Settle everything that needs no weights. The model's config and tokenizer are all that is downloaded."""
-    tapt_options = {name.removeprefix("tapt_"): value for name, value in options.items() if name.startswith("tapt_")}
-    options = {name: value for name, value in options.items() if not name.startswith("tapt_")}
+    options, tapt_options = _split_tapt(options)
     method, reason = request.method, "as asked"
     if method == "auto":
         method, reason = choose_method(inputs, options, has_matrix=request.noise_matrix is not None)
@@ -70,9 +74,6 @@ def plan_job(inputs: Inputs, request: Request, options: Mapping[str, Any]) -> Jo
     search = method in BETA_MODES and options.get("beta_min") == "auto"
     if search:
         del options["beta_min"]
-    if method == "iterative":
-        # Its first steps train only the head, and would use up the encoder's share of the usual warm-up.
-        options.setdefault("warmup_steps", 0.2)
     config_class = METHODS[method].trainer.config_class
     processes = count_processes(config_class, options)
 
@@ -85,7 +86,7 @@ def plan_job(inputs: Inputs, request: Request, options: Mapping[str, Any]) -> Jo
         inputs, matrix = inputs.with_classes(classes), None if matrix is None else matrix[np.ix_(order, order)]
     inputs = lend_validation_rows(inputs) if method == "relabel" else inputs
 
-    rows = sum(label >= 0 for label in inputs.train.labels)
+    rows = inputs.train.labelled_count
     settings = fine_tuning_settings(options, model_config, rows=rows, processes=processes, lora=request.lora)
     usual_length = _CPU_MAX_LENGTH if settings["use_cpu"] else 512
     settings["max_length"] = loading.choose_max_length(

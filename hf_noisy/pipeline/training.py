@@ -39,8 +39,7 @@ class Plan:
     noise_matrix: np.ndarray | None
 
     def scheduled_settings(self, inputs: Inputs) -> dict[str, Any]:
-        rows = sum(label >= 0 for label in inputs.train.labels)
-        per_epoch = steps_per_epoch(self.settings, rows, self.processes)
+        per_epoch = steps_per_epoch(self.settings, inputs.train.labelled_count, self.processes)
         validating = inputs.validation is not None
         return with_schedule(self.settings, per_epoch=per_epoch, validating=validating, keep_best=self.early_stopping)
 
