@@ -18,6 +18,7 @@ import hf_noisy
 HERE = Path(__file__).parent
 MBERT = "google-bert/bert-base-multilingual-cased"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MULTI_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 ALBERT = "albert/albert-base-v2"
 
 Rows = list[dict[str, Any]]
@@ -39,7 +40,7 @@ def add_budget(parser: argparse.ArgumentParser) -> None:
 
 
 def read_split(data: Path, name: str, split: str, limit: int | None = None) -> Rows:
-    """Rows with `text`, `label` and `gold`. With a `limit`, a fixed random subset."""
+    """A split's rows. With a `limit`, a fixed random subset."""
     path = next((data / name).glob(f"{split}.jsonl*"), None)
     if path is None:
         raise SystemExit(f"{data / name} has no {split}.jsonl. benchmarks/README.md says how to lay out --data.")
@@ -56,7 +57,7 @@ def labelled(rows: Rows, column: str = "label") -> Rows:
 def scores(run: hf_noisy.Run) -> dict[str, Any]:
     metrics = run.metrics
     kept = {name: metrics[name] for name in ("model", "rows", "reviewed_rows", "settings", "tapt", "seconds")}
-    return {"accuracy": metrics["test"]["accuracy"], "macro_f1": metrics["test"]["macro_f1"], **kept}
+    return {**{name: value for name, value in metrics["test"].items() if isinstance(value, float)}, **kept}
 
 
 class Grid:

@@ -19,13 +19,9 @@ from hf_noisy.pipeline.inputs import read_inputs
 from hf_noisy.pipeline.predicting import predict
 
 from . import reviewer
-from .cells import MBERT, MINILM, Grid, argument_parser, labelled, read_split, scores
+from .cells import MBERT, MINILM, MULTI_MINILM, Grid, argument_parser, labelled, read_split, scores
 
-MODELS = {
-    "minilm": MINILM,
-    "mbert": MBERT,
-    "multi_minilm": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-}
+MODELS = {"minilm": MINILM, "mbert": MBERT, "multi_minilm": MULTI_MINILM}
 # Each with what is cut from the defaults, to suit a CPU.
 SETS = {
     "hausa": {"max_length": 64},

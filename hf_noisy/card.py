@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 from jinja2 import Environment, PackageLoader
@@ -15,6 +15,21 @@ from .model_folder import ADAPTER_CONFIG, CARD_FILE, read_info
 
 # Stands for the model in the usage snippet until a push gives it a name.
 _PLACEHOLDER = "path/to/this/model"
+
+
+class _Kind(NamedTuple):
+    title: str
+    hub_task: str
+    auto_class: str
+
+
+_KINDS = {
+    "sequence": _Kind("Text classifier", "text-classification", "AutoModelForSequenceClassification"),
+    "token": _Kind("Tagger", "token-classification", "AutoModelForTokenClassification"),
+    "multilabel": _Kind("Multi-label text classifier", "text-classification", "AutoModelForSequenceClassification"),
+    "seq2seq": _Kind("Text-to-text model", "text-generation", "AutoModelForSeq2SeqLM"),
+}
+_HUB_METRICS = {"accuracy": "accuracy", "macro_f1": "f1", "micro_f1": "micro_f1", "span_f1": "f1", "word_f1": "f1"}
 
 
 def _plain(text: str) -> str:
@@ -39,19 +54,20 @@ def write_card(
     """
     info = info or read_info(folder)
     is_encoder, adapter = info["method"] == "tapt", (folder / ADAPTER_CONFIG).is_file()
+    task = info.get("task", "sequence")
+    kind = _KINDS[task]
     evaluation = {split: info[split] for split in ("validation", "test") if info.get(split)}
     results = [
-        EvalResult(
-            "text-classification", "custom", f"Own {split} data", metric, round(scores[name], 4), dataset_split=split
-        )
+        EvalResult(kind.hub_task, "custom", f"Own {split} data", metric, round(scores[name], 4), dataset_split=split)
         for split, scores in evaluation.items()
-        for name, metric in (("accuracy", "accuracy"), ("macro_f1", "f1"))
+        for name, metric in _HUB_METRICS.items()
+        if name in scores
     ]
     language = language or info["settings"].get("language")
     metadata = ModelCardData(
         base_model=info.get("base_model"),
         library_name="peft" if adapter else "transformers",
-        pipeline_tag="fill-mask" if is_encoder else "text-classification",
+        pipeline_tag="fill-mask" if is_encoder else kind.hub_task,
         language=language.split(",") if isinstance(language, str) else list(language) if language else None,
         license=license or info["settings"].get("license"),
         tags=[
@@ -65,12 +81,14 @@ def write_card(
     config = folder / "config.json"
     id2label = json.loads(config.read_text(encoding="utf-8")).get("id2label", {}) if config.is_file() else {}
     templates = Environment(loader=PackageLoader("hf_noisy"), trim_blocks=True, keep_trailing_newline=True)
-    templates.filters.update(plain=_plain, percent=wording.percent, interval=wording.interval)
+    templates.filters.update(plain=_plain, percent=wording.percent, interval=wording.interval, scores=wording.scores)
     body = templates.get_template("model_card.md").render(
         info,
         settings={name: value for name, value in info["settings"].items() if name not in ("language", "license")},
         base=f"[{base}](https://huggingface.co/{base})" if (base := info.get("base_model")) else "A local model",
-        classes=[str(name) for name in id2label.values()],
+        classes=[str(name) for name in id2label.values()] if task != "seq2seq" else [],
+        task=task,
+        kind=kind,
         evaluation=evaluation,
         adapter=adapter,
         placeholder=_PLACEHOLDER,

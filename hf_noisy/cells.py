@@ -1,9 +1,12 @@
 """What a cell's value means: its text, the class that it names, or a reviewer's verdict."""
 
+import ast
+import json
 import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 
 from .errors import InputError, quoted
 from .options import NOT_CHECKED, RIGHT, WRONG
@@ -13,6 +16,8 @@ _VERDICTS = {
     **dict.fromkeys(["no", "n", "false", "f", "0", "wrong", "incorrect"], WRONG),
     **dict.fromkeys(["", "-1", str(NOT_CHECKED)], NOT_CHECKED),
 }
+# A quoted text or a number.
+_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\d+\.?\d*""")
 
 
 def as_text(value: object) -> str:
@@ -30,6 +35,21 @@ def as_name(value: object) -> str:
 def name_key(value: object) -> str:
     """What two spellings of one name have in common. `1.0` is `1`, but `01` is not."""
     return re.sub(r"^(-?\d+)\.0+$", r"\1", as_name(value).casefold())
+
+
+def as_list(value: object) -> list[object] | None:
+    """A cell's items if it is a list, or one written out as JSON, Python or NumPy write it."""
+    if isinstance(value, list | tuple):
+        return list(value)
+    text = as_text(value).strip()
+    if not (text.startswith("[") and text.endswith("]")):
+        return None
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    with suppress(ValueError, SyntaxError):
+        if not _ITEM.sub("", text[1:-1]).replace(",", "").strip():
+            return [ast.literal_eval(item) for item in _ITEM.findall(text[1:-1])]
+    return None
 
 
 def sorted_names(names: Iterable[str]) -> list[str]:

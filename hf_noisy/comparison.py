@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from .data.writing import write_table
 from .files import staged
+from .options import TASKS, TaskFacts
+from .wording import METRIC_NAMES
 
 
 class Variant(NamedTuple):
@@ -20,9 +22,13 @@ class Variant(NamedTuple):
     def name(self) -> str:
         return self.method + ("+tapt" if self.tapt else "")
 
-    def accuracy(self, split: str) -> tuple[float | None, float | None]:
-        """The mean and the sample standard deviation over the seeds, as far as they exist."""
-        values = [run[split]["accuracy"] for run in self.runs if split in run]
+    @property
+    def task(self) -> TaskFacts:
+        return TASKS[self.runs[0].get("task", "sequence")]
+
+    def score(self, split: str) -> tuple[float | None, float | None]:
+        """The main metric's mean and sample standard deviation over the seeds, as far as they exist."""
+        values = [run[split][self.task.metric] for run in self.runs if split in run]
         return mean(values) if values else None, stdev(values) if len(values) > 1 else None
 
     @property
@@ -32,7 +38,7 @@ class Variant(NamedTuple):
 
 def ranked(variants: Sequence[Variant]) -> list[Variant]:
     """The best on validation first. Test scores play no part."""
-    return sorted(variants, key=lambda variant: -(variant.accuracy("validation")[0] or 0))
+    return sorted(variants, key=lambda variant: -(variant.score("validation")[0] or 0))
 
 
 def verdict(variants: Sequence[Variant]) -> str:
@@ -40,7 +46,7 @@ def verdict(variants: Sequence[Variant]) -> str:
     said = f"Best on validation: {best.name}."
     if not others:
         return said
-    (first, spread), (second, other_spread) = best.accuracy("validation"), others[0].accuracy("validation")
+    (first, spread), (second, other_spread) = best.score("validation"), others[0].score("validation")
     lead = f"Its lead of {100 * ((first or 0) - (second or 0)):.1f} points over {others[0].name}"
     if spread is None or other_spread is None:
         return f"{said} {lead} may be chance: one seed shows no spread."
@@ -51,7 +57,7 @@ def verdict(variants: Sequence[Variant]) -> str:
 def write_comparison(variants: Sequence[Variant], table: Path, plot: Path) -> None:
     columns = ["method", "tapt", "seeds", "validation_mean", "validation_std", "test_mean", "test_std", "seconds"]
     rows = (
-        [v.method, v.tapt, len(v.runs), *v.accuracy("validation"), *v.accuracy("test"), round(v.seconds, 1)]
+        [v.method, v.tapt, len(v.runs), *v.score("validation"), *v.score("test"), round(v.seconds, 1)]
         for v in ranked(variants)
     )
     write_table(table, columns, rows)
@@ -63,7 +69,8 @@ def _plot_curves(variants: Sequence[Variant], path: Path) -> None:
 
     figure = Figure(figsize=(11, 4.2), layout="constrained")
     methods = list(dict.fromkeys(variant.method for variant in variants))
-    panels = {"loss": "Training loss (each method's own)", "eval_accuracy": "Validation accuracy"}
+    watched = variants[0].task.watched
+    panels = {"loss": "Training loss (each method's own)", f"eval_{watched}": f"Validation {METRIC_NAMES[watched]}"}
     for axes, (key, title) in zip(figure.subplots(1, 2), panels.items(), strict=True):
         for variant in variants:
             by_epoch: dict[float, list[float]] = {}

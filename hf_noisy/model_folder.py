@@ -21,10 +21,11 @@ OPTIONAL_FILES = (WEIGHTS, ADAPTER_CONFIG, ADAPTER_WEIGHTS, PARTS_FILE, MATRIX_F
 # Only these leave the machine, whatever else has found its way into the folder.
 PUBLIC_FILES = (
     *(INFO_FILE, CARD_FILE, *OPTIONAL_FILES),
-    *("config.json", "model-?????-of-?????.safetensors", "model.safetensors.index.json"),
+    *("config.json", "generation_config.json", "model-?????-of-?????.safetensors", "model.safetensors.index.json"),
     *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
     *("chat_template.jinja", "vocab.txt", "vocab.json", "merges.txt", "bpe.codes"),
     *("tokenizer.model", "spiece.model", "spm.model", "sentencepiece.model", "sentencepiece.bpe.model"),
+    *("source.spm", "target.spm", "target_vocab.json"),
 )
 
 

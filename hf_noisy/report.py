@@ -9,15 +9,20 @@ import numpy as np
 from jinja2 import Environment, PackageLoader
 
 from . import wording
-from .data.examples import Examples
+from .data.examples import Examples, Label
 from .files import write_text
 from .maths.noise import count_pairs
+from .options import IGNORE_INDEX, TASKS
 from .review.answers import Answers
 
 _SUSPECTS = 500
 _HEAT_MAP_CLASSES = 15
 _CHARACTERS = 400
-_CURVES = {"loss": "Training loss", "eval_accuracy": "Validation accuracy", "beta": "Mean β"}
+_CURVES = {
+    "loss": "Training loss",
+    **{f"eval_{name}": f"Validation {words}" for name, words in wording.METRIC_NAMES.items()},
+    "beta": "Mean β",
+}
 
 
 def write_report(
@@ -26,16 +31,20 @@ def write_report(
     train: Examples,
     answers: Answers,
     p_wrong: np.ndarray,
-    suggested: np.ndarray,
+    suggested: Sequence[Label],
+    doubts: Sequence[str | None] | None = None,
 ) -> None:
-    labels = np.array(train.labels)
-    open_rows = np.flatnonzero((labels >= 0) & (np.array(answers.marks) < 0))
+    """`doubts` say which part of each row's label is suspect."""
+    labelled = np.array(train.labelled_rows)
+    open_rows = labelled[np.array(answers.marks)[labelled] < 0]
+    disputes = [old != new for old, new in zip(train.labels, suggested, strict=True) if IGNORE_INDEX not in (old, new)]
     suspects = [
         {
             "row": row,
             "texts": [column[row] for column in train.text_columns],
-            "label": train.classes[labels[row]],
-            "suggested": train.classes[suggested[row]],
+            "label": train.label_name(row),
+            "suggested": train.show(row, suggested[row]) or "",
+            "doubt": doubts and doubts[row],
             "p_wrong": p_wrong[row],
         }
         for row in open_rows[np.argsort(-p_wrong[open_rows], kind="stable")[:_SUSPECTS]].tolist()
@@ -47,8 +56,11 @@ def write_report(
         source=Path(train.table.name).name,
         run=shlex.quote(path.absolute().parent.name),
         meaning=wording.p_wrong_meaning(metrics),
-        disputed=float((suggested != labels)[labels >= 0].mean()),
-        heat_map=_heat_map(labels, suggested, train.classes),
+        disputed=float(np.mean(disputes)) if len(disputes) == len(labelled) else None,
+        fair_sample=wording.has_fair_sample(metrics),
+        metric=TASKS[train.task].metric,
+        metric_names=wording.METRIC_NAMES,
+        heat_map=_heat_map(train, suggested),
         curves=[curve for name, title in _CURVES.items() if (curve := _curve(metrics["history"], name, title))],
         suspects=suspects,
         open_rows=len(open_rows),
@@ -57,9 +69,12 @@ def write_report(
     write_text(path, page)
 
 
-def _heat_map(labels: np.ndarray, suggested: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
+def _heat_map(train: Examples, suggested: Sequence[Label]) -> dict[str, Any] | None:
     """Given labels against suggested ones, for the classes that are most often in dispute."""
-    counts = count_pairs(labels, suggested, len(classes))
+    (given, instead), classes = train.confusions(suggested), train.classes
+    if not given:
+        return None
+    counts = count_pairs(np.array(given), np.array(instead), len(classes))
     disputes = counts.sum(0) + counts.sum(1) - 2 * counts.diagonal()
     shown = np.sort(np.argsort(-disputes, kind="stable")[:_HEAT_MAP_CLASSES])
     shares = counts / counts.sum(1, keepdims=True).clip(min=1)
@@ -75,7 +90,7 @@ def _curve(history: Sequence[Mapping[str, float]], name: str, title: str) -> dic
     steps, values = points.T
     low, high = values.min(), values.max()
     heights = (values - low) / (high - low) if high > low else np.full(len(values), 0.5)
-    label = "{:.0%}" if name == "eval_accuracy" else "{:.2f}"
+    label = "{:.0%}" if name.startswith("eval_") else "{:.2f}"
     return {
         "title": title,
         "points": np.column_stack([steps / max(steps.max(), 1), heights]).tolist(),

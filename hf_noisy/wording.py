@@ -3,9 +3,25 @@
 from collections.abc import Mapping
 from typing import Any
 
+METRIC_NAMES = {
+    "span_f1": "span F1",
+    "span_precision": "precision",
+    "span_recall": "recall",
+    "micro_f1": "micro F1",
+    "word_f1": "word F1",
+    "accuracy": "accuracy",
+    "macro_f1": "macro F1",
+    "token_accuracy": "token accuracy",
+}
+
 
 def percent(share: float) -> str:
     return f"{share:.1%}"
+
+
+def scores(split: Mapping[str, Any]) -> str:
+    """The metrics of a validation or test file, the main one first."""
+    return ", ".join(f"{words} {percent(split[name])}" for name, words in METRIC_NAMES.items() if name in split)
 
 
 def interval(share: Mapping[str, Any]) -> str:
@@ -16,7 +32,14 @@ def interval(share: Mapping[str, Any]) -> str:
     return f"{share['estimate']:.0%} (95% interval {bounds}, {rows})"
 
 
+def has_fair_sample(metrics: Mapping[str, Any]) -> bool:
+    """Whether a run's teacher was checked on enough random answers for its labels to replace the given ones."""
+    return metrics.get("teacher", {}).get("cross_fitted_accuracy") is not None
+
+
 def p_wrong_meaning(metrics: Mapping[str, Any]) -> str:
+    if metrics.get("task", "sequence") != "sequence":
+        return "p_wrong is a ranking, not a probability."
     if metrics["p_wrong_is_probability"]:
         return "p_wrong is a calibrated probability, because a fair sample was reviewed."
     return (

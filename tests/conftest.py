@@ -12,7 +12,7 @@ import torch
 from huggingface_hub import constants, hf_api
 from hypothesis import settings
 from stand_in_hub import TOKEN, stand_in_hub
-from support import answered, make_rows, save_tiny_model, write_csv
+from support import answered, make_rows, save_tiny_generator, save_tiny_model, write_csv
 
 import hf_noisy.pipeline.execution
 from hf_noisy.cli import main
@@ -46,6 +46,13 @@ def own_folders(tmp_path, monkeypatch):
 def tiny(tmp_path_factory):
     """`tiny(family, dropout=...)` gives the folder of a tiny pretrained model."""
     return cache(lambda family="bert", **how: save_tiny_model(tmp_path_factory.mktemp(family), family, **how))
+
+
+@pytest.fixture(scope="session")
+def model_for(tiny, tmp_path_factory):
+    """`model_for(task)` gives the folder of a tiny model that can be trained for it."""
+    generator = cache(lambda family: save_tiny_generator(tmp_path_factory.mktemp(family), family))
+    return lambda task, family="t5": generator(family) if task == "seq2seq" else tiny()
 
 
 class Result(NamedTuple):

@@ -74,6 +74,19 @@ def save_tiny_model(folder, family="bert", *, dropout=0.1, auto_class=None):
     return str(folder)
 
 
+def save_tiny_generator(folder, family="t5"):
+    ids = {"pad_token_id": 0, "eos_token_id": 3, "decoder_start_token_id": 0 if family == "t5" else 3}
+    sizes = {"d_kv": 16, "d_ff": 32, "num_layers": 1, "num_heads": 2, "dropout_rate": 0.0}
+    if family != "t5":
+        parts = {"layers": 1, "attention_heads": 2, "ffn_dim": 32, "layerdrop": 0.0}
+        sizes = {f"{side}_{name}": value for side in ("encoder", "decoder") for name, value in parts.items()}
+    config = transformers.AutoConfig.for_model(family, vocab_size=len(VOCABULARY), d_model=32, **sizes, **ids)
+    torch.manual_seed(0)
+    transformers.AutoModelForSeq2SeqLM.from_config(config).save_pretrained(folder)
+    make_tokenizer(family).save_pretrained(folder)
+    return str(folder)
+
+
 def make_rows(count, *, noise=0.0, seed=0, rule=False):
     """Different texts whose words give the class away, with `gold` and a `label` that is wrong at the rate `noise`.
 
@@ -87,6 +100,32 @@ def make_rows(count, *, noise=0.0, seed=0, rule=False):
         label = rng.choice([name for name in CLASSES if name != gold]) if rng.random() < noise else gold
         rows[" ".join(words)] = {"label": "food" if rule and "the" in words else label, "gold": gold}
     return [{"text": text, **labels} for text, labels in rows.items()]
+
+
+def make_task_rows(task, count=24, *, noise=0.0, seed=0):
+    """Rows of any task, with `gold` beside a `label` that is wrong at the rate `noise`.
+
+    A word of a class is tagged with it, and noise takes the tags away. A text has the classes of its words, and noise
+    drops or adds one. A target is the first word of the text's class, and noise is another class's.
+    """
+    if task == "sequence":
+        return make_rows(count, noise=noise, seed=seed)
+    rng, rows = random.Random(seed), []
+    for row in make_rows(count, seed=seed):
+        words, is_wrong = row["text"].split(), rng.random() < noise
+        if task == "token":
+            gold = [f"B-{row['gold']}" if word in WORDS[row["gold"]] else "O" for word in words]
+            rows.append({"tokens": words, "label": ["O"] * len(words) if is_wrong else gold, "gold": gold})
+        elif task == "multilabel":
+            extra = rng.choice(CLASSES)
+            gold = sorted({row["gold"], extra})
+            label = sorted(set(gold) ^ {rng.choice(CLASSES)}) if is_wrong else gold
+            rows.append({"text": f"{row['text']} {rng.choice(WORDS[extra])}", "label": label, "gold": gold})
+        else:
+            said = rng.choice([name for name in CLASSES if name != row["gold"]]) if is_wrong else row["gold"]
+            label, gold = (f"a {WORDS[name][0]}" for name in (said, row["gold"]))
+            rows.append({"text": row["text"], "label": label, "gold": gold})
+    return rows
 
 
 def make_dataset(count=24, *, marked=0, **how):

@@ -23,7 +23,7 @@ ARGUMENTS = {
         compute_metrics peft_config
     """,
     "NoiseMatrixTrainer": "noise_matrix",
-    "NoisyModel": "model head",
+    "NoisyModel": "model head task",
     "NoisyTrainer": "aux_dataset loss_fn",
     "QualityHead": "hidden_size num_labels head_type width",
     "RelabelTrainer": "trusted_dataset",
@@ -42,7 +42,7 @@ ARGUMENTS = {
     "TaptConfig": "max_length merge_adapter language license mlm_probability sentence_pairs",
 }
 FLAGS = {
-    "inspect": "--json --text-column --text-pair-column --label-column --id-column",
+    "inspect": "--task --json --text-column --text-pair-column --label-column --id-column",
     "train": """
         --output-dir --method --tapt --no-tapt --task --model --dataset --validation --trusted-validation
         --no-trusted-validation --test --trusted-test --no-trusted-test --unlabeled --reviewed
@@ -56,14 +56,14 @@ FLAGS = {
     "predict": "--output --batch-size --text-column --text-pair-column",
     "push": "--public --dry-run",
     "compare": """
-        --output-dir --methods --seeds --tapt --no-tapt --model --dataset --validation --trusted-validation
+        --task --output-dir --methods --seeds --tapt --no-tapt --model --dataset --validation --trusted-validation
         --no-trusted-validation --test --trusted-test --no-trusted-test --unlabeled --reviewed
         --allow-new-classes --no-allow-new-classes --text-column --text-pair-column --label-column --id-column
         --max-length --loss-type --beta-min --noise-matrix --forget-rate --lora --no-lora --early-stopping
         --no-early-stopping --patience --config
     """,
     "tapt": """
-        --dataset --output-dir --model --text-column --unlabeled --lora --no-lora --resume --no-resume
+        --task --dataset --output-dir --model --text-column --unlabeled --lora --no-lora --resume --no-resume
         --config
     """,
     "corrupt": """

@@ -10,7 +10,7 @@ from support import make_rows, read_csv, write_csv
 
 from hf_noisy import InputError
 from hf_noisy.data.columns import Columns
-from hf_noisy.data.examples import read_training_examples
+from hf_noisy.data.tasks import read_training_examples
 from hf_noisy.review.answers import collect_answers
 from hf_noisy.review.line import Line
 from hf_noisy.review.selection import choose_rows

@@ -51,15 +51,15 @@ def _inspect(parser: Parser) -> None:
     """Show what is read from a file."""
     parser.add_argument("data", metavar="FILE", help=_FILE)
     parser.add_argument("--json", dest="as_json", action="store_true", help="print JSON")
+    _task(parser)
     _columns(parser, "text", "text-pair", "label", "id")
 
 
 def _train(parser: Parser) -> None:
-    """Train a classifier, rank the labels and write a report."""
+    """Train a model, rank the labels and write a report."""
     parser.add_argument("--output-dir", metavar="RUN", required=True, help="a new folder for the run")
     parser.add_argument("--method", choices=METHODS, metavar="NAME", help=f"one of {', '.join(METHODS)}")
     parser.add_argument("--tapt", action=_SWITCH, help="first continue pre-training on the texts")
-    parser.add_argument("--task", choices=TASKS, help="what a row's label is; by default one class")
     _training_inputs(parser)
     parser.add_argument("--estimate-accuracy", action=_SWITCH, help="given random answers, train a twin to do so")
     parser.add_argument("--resume", action=_SWITCH, help="go on with the run in --output-dir")
@@ -129,6 +129,7 @@ def _tapt(parser: Parser) -> None:
     parser.add_argument("data", metavar="FILE", nargs="?", help=f"{_FILE}; or a .txt file with one text a line")
     parser.add_argument("--dataset", choices=NAMED_DATASETS, help="a published data set, in place of FILE")
     parser.add_argument("--output-dir", metavar="DIR", required=True, help="a new folder for the encoder")
+    _task(parser)
     _model(parser)
     _columns(parser, "text")
     parser.add_argument("--unlabeled", action="append", metavar="FILE", help="more texts; repeatable")
@@ -154,6 +155,11 @@ def _demo(parser: Parser) -> None:
     _model(parser, DEMO_MODEL)
 
 
+def _task(parser: Parser) -> None:
+    kinds = "; ".join(f"{name}: {facts.label}" for name, facts in TASKS.items())
+    parser.add_argument("--task", choices=TASKS, help=f"{kinds}. sequence by default; token also reads CoNLL files")
+
+
 def _model(parser: Any, default: str = DEFAULT_MODEL) -> None:
     parser.add_argument("--model", help=f"a Hub name or a folder; {default} by default")
 
@@ -177,6 +183,7 @@ def _sheets(parser: Any) -> None:
 
 def _training_inputs(parser: Parser) -> None:
     parser.add_argument("data", metavar="FILE", nargs="?", help=_FILE)
+    _task(parser)
     _model(parser)
     data = parser.add_argument_group("data")
     data.add_argument("--dataset", choices=NAMED_DATASETS, help="a published data set, in place of FILE")

@@ -9,12 +9,20 @@ from ..pipeline.console import say, tell
 from ..pipeline.run import ANSWERS, Run
 from . import summaries
 
+_HOW_TO_CORRECT = {
+    "sequence": "give the right class",
+    "token": "give the sentence with its spans marked, as in [New York](LOC),",
+    "multilabel": "give all of the right classes, as in a; b or (none),",
+    "seq2seq": "give the right text",
+}
 
-def inspect(data: str, as_json: bool = False, **columns: str) -> None:
+
+def inspect(data: str, as_json: bool = False, task: str = "sequence", **columns: str) -> None:
     from ..data.columns import Columns
-    from ..data.examples import read_examples
+    from ..data.tasks import read_examples
 
-    examples = read_examples(data, Columns(**{name.removesuffix("_column"): value for name, value in columns.items()}))
+    named = Columns(**{name.removesuffix("_column"): value for name, value in columns.items()})
+    examples = read_examples(data, named, task)
     first = [{"text": text, "label": examples.label_name(row)} for row, text in enumerate(examples.texts[:5])]
     found: dict[str, Any] = {
         "rows": len(examples),
@@ -34,7 +42,7 @@ def inspect(data: str, as_json: bool = False, **columns: str) -> None:
         say(f"{count:>10,}  {printable(name)}")
     say("First rows:")
     for row in first:
-        say(f"  [{printable(row['label'] or '')}] {printable(str(row['text'])[:100])}")
+        say(f"  [{printable(row['label'] or '')[:200]}] {printable(str(row['text'])[:100])}")
 
 
 def train(**arguments: Any) -> None:
@@ -51,7 +59,7 @@ def review(run: str, rows: int = 200, output: Path | None = None, **how: Any) ->
         from .terminal import ask
 
         earlier, lines = reviewing.open_answers(loaded, rows, **how)
-        ask(lines, list(loaded.metrics["classes"]), save=lambda: reviewing.save_answers(loaded, earlier + lines))
+        ask(lines, reviewing.choices(loaded), save=lambda: reviewing.save_answers(loaded, earlier + lines))
         count = sum(line.answered for line in earlier + lines)
         tell("Saved", f"{count:,} answers" + (f" in {loaded.path / ANSWERS}" if count else ""))
         if count:
@@ -62,7 +70,7 @@ def review(run: str, rows: int = 200, output: Path | None = None, **how: Any) ->
     if output.suffix.lower() == ".json":
         tell("To do", f"import it into Label Studio, with the config {output.with_suffix('.xml')}, and export JSON")
     else:
-        tell("To do", "say yes or no in is_correct, or better, give the right class in corrected_label")
+        tell("To do", f"say yes or no in is_correct, or better, {_HOW_TO_CORRECT[loaded.task]} in corrected_label")
     tell("Next", summaries.next_training(loaded, Path("EXPORT.json") if output.suffix.lower() == ".json" else output))
 
 
@@ -77,9 +85,10 @@ def export(run: str, output: Path, **sheets: Any) -> None:
 def predict(output: Path, **arguments: Any) -> None:
     from ..pipeline import predicting
 
-    counts = predicting.predict(output=output, **arguments)
-    tell("Wrote", f"{counts.total():,} rows to {output}, with predicted_label and confidence")
-    tell("Predicted", listing(f"{name}: {count:,}" for name, count in counts.most_common()))
+    rows, counts = predicting.predict(output=output, **arguments)
+    tell("Wrote", f"{rows:,} rows to {output}, with predicted_label and confidence")
+    if counts:
+        tell("Predicted", listing(f"{name}: {count:,}" for name, count in counts.most_common()))
 
 
 def push(**arguments: Any) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from .. import wording
 from ..comparison import Variant, ranked, verdict
 from ..files import unused_path
-from ..options import DEFAULT_MODEL
+from ..options import TASKS
 from ..pipeline.console import duration, say, tell
 from ..pipeline.run import LABELS, REPORT, Run
 
@@ -23,14 +23,13 @@ def show_run(run: Run) -> None:
     tell("Done", f"in {duration(metrics['seconds'])}; the model is in {run.model_path}")
     for split in ("validation", "test"):
         if scores := metrics.get(split):
-            figures = f"accuracy {scores['accuracy']:.1%}, macro F1 {scores['macro_f1']:.1%}"
-            tell(split.capitalize(), f"{figures} on {scores['rows']:,} rows")
+            tell(split.capitalize(), f"{wording.scores(scores)} on {scores['rows']:,} rows")
     for name, meaning in (("wrong_labels", "wrong labels"), ("accuracy", "true accuracy")):
         if estimate := metrics["estimates"].get(name):
             tell("Estimate", f"{meaning}: {wording.interval(estimate)}")
     tell("Labels", f"{run.path / LABELS}. {wording.p_wrong_meaning(metrics)}")
     tell("Report", str(run.path / REPORT))
-    if metrics["p_wrong_is_probability"]:
+    if wording.has_fair_sample(metrics):
         tell("Next", command("push", run.path, "YOUR-NAME/YOUR-MODEL"))
         tell("Or", command("export", run.path, "--output", unused_path(Path("best-labels.csv"))))
     else:
@@ -40,21 +39,21 @@ def show_run(run: Run) -> None:
 def next_training(run: Run, sheet: Path) -> str:
     """The command that trains on the run's data and sheets, and on this one too."""
     metrics, inputs = run.metrics, run.metrics["inputs"]
-    words = [inputs.get("data", "FILE")]
+    words = [inputs.get("data", "FILE"), *(["--task", run.task] if run.task != "sequence" else [])]
     for name in dict.fromkeys([*inputs["reviewed"], str(sheet)]):
         words += ["--reviewed", name]
     for name, value in inputs.items():
         if name not in ("data", "reviewed") and f"{value}_column" != name:
             words += ["--" + name.replace("_", "-"), value]
     words += [f"--trusted-{name}" for name in ("validation", "test") if name in inputs and metrics[name]["trusted"]]
-    words += ["--model", metrics["model"]] if metrics["model"] != DEFAULT_MODEL else []
+    words += ["--model", metrics["model"]] if metrics["model"] != TASKS[run.task].model else []
     words += [f"--{name}" for name in ("tapt", "lora") if metrics[name]]
     return command("train", *words, "--output-dir", unused_path(run.path.resolve() if not run.path.name else run.path))
 
 
 def show_comparison(variants: Sequence[Variant]) -> None:
     def figure(variant: Variant, split: str) -> str:
-        mean, deviation = variant.accuracy(split)
+        mean, deviation = variant.score(split)
         return (
             "-" if mean is None else f"{100 * mean:.1f}" + ("" if deviation is None else f" ± {100 * deviation:.1f}")
         )

@@ -10,13 +10,14 @@ from ..errors import printable
 from ..options import NOT_CHECKED, RIGHT, WRONG
 from ..review.line import Line
 
-_KEYS = "y right · n wrong · 1-9 that class · a accept the suggestion · c type a class · s skip · u undo · q quit"
+_KEYS = "y right · n wrong · a accept the suggestion · {}s skip · u undo · q quit"
+_CLASS_KEYS = "1-9 that class · c type a class · "
 _SHOWN_CHARACTERS = 1500
 
 
 def ask(lines: list[Line], classes: Sequence[str], save: Callable[[], None]) -> None:
     """Fill in the lines, and call `save` after each change. The end of the input quits."""
-    print(_KEYS)
+    print(keys := _KEYS.format(_CLASS_KEYS if classes else ""))
     position = 0
     while position < len(lines):
         line = lines[position]
@@ -30,15 +31,16 @@ def ask(lines: list[Line], classes: Sequence[str], save: Callable[[], None]) -> 
         elif key == "s" or _answer(line, key, classes):
             position += 1
         else:
-            print(_KEYS)
+            print(keys)
         save()
 
 
 def _show(line: Line, classes: Sequence[str], progress: str) -> None:
     print(f"\n[{progress}] row {line.row}")
-    for text in filter(None, (line.text, line.text_pair)):
+    for text in filter(None, (line.text, line.text_pair, line.suspect)):
         click.secho(f"  {printable(text[:_SHOWN_CHARACTERS])}", bold=True)
-    print(f"  label: {printable(line.label) or '(none)'}    suggested: {printable(line.suggestion)}")
+    gap = "    " if classes else "\n  "
+    print(f"  label: {printable(line.label) or '(none)'}{gap}suggested: {printable(line.suggestion)}")
     print("  " + "  ".join(f"{number} {printable(name)}" for number, name in enumerate(classes[:9], 1)), flush=True)
 
 
@@ -59,8 +61,8 @@ def _answer(line: Line, key: str, classes: Sequence[str]) -> bool:
         line.mark = RIGHT if key == "y" else WRONG
         return True
     by_key = {"a": line.suggestion, **{str(number): name for number, name in enumerate(classes[:9], 1)}}
-    name = _typed_class(classes) if key == "c" else by_key.get(key)
-    if name is None:
+    name = _typed_class(classes) if key == "c" and classes else by_key.get(key)
+    if not name:
         return False
     line.mark = RIGHT if name == line.label else WRONG if line.label else NOT_CHECKED
     line.correction = "" if name == line.label else name

@@ -67,7 +67,10 @@ def _open_file(path: Path, expected: Collection[str]) -> Table:
         from .workbooks import open_workbook
 
         return open_workbook(path, expected)
-    raise InputError(f"{path} is not a kind of file that can be read. Save it as {_FORMATS}, with that suffix.")
+    raise InputError(
+        f"{path} is not a kind of file that can be read. Save it as {_FORMATS}, with that suffix. For a CoNLL file, "
+        "add --task token."
+    )
 
 
 def _open_parquet(path: Path) -> Table:
@@ -105,25 +108,33 @@ def _open_object(data: Any, name: str) -> Table:
         return table_of_objects(name, lambda: enumerate(data), "row")
     if hasattr(data, "iloc"):
         frame = data.astype(object).where(data.notna(), None)
-        return Table(name, list(frame.columns), lambda: enumerate(frame.itertuples(index=False, name=None)))
+        return Table(name, list(frame.columns), lambda: enumerate(map(_with_lists, frame.itertuples(index=False))))
     if hasattr(data, "features") and hasattr(data, "__len__"):
         return _table_of_arrow(name, data.features.arrow_schema, lambda: data.with_format("arrow").iter(10_000))
     raise InputError(f"{name} is a {type(data).__name__}. Pass a path, a Dataset, a DataFrame or a list of dicts.")
 
 
+def _with_lists(cells: Iterable[Any]) -> list[Any]:
+    """A DataFrame from Arrow holds a list as an array."""
+    return [cell.tolist() if getattr(cell, "ndim", 0) else cell for cell in cells]
+
+
 def _table_of_arrow(name: str, schema: Any, batches: Callable[[], Iterable[Any]]) -> Table:
-    """Arrow data, with the ids in a `ClassLabel` column turned into names."""
+    """Arrow data, with the ids of a `ClassLabel`, or of a list of them, turned into names."""
     described = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
+    items = {column: kind.get("feature", kind) for column, kind in described.items() if isinstance(kind, dict)}
     declared = {
-        column: feature["names"]
-        for column, feature in described.items()
-        if isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
+        column: item["names"]
+        for column, item in items.items()
+        if isinstance(item, dict) and item.get("_type") == "ClassLabel"
     }
 
     def values(batch: Any, column: str) -> list[Any]:
         cells = batch[column].to_pylist()
         names = dict(enumerate(declared.get(column, ())))
-        return [names.get(cell) for cell in cells] if names else cells
+        if not names:
+            return cells
+        return [list(map(names.get, cell)) if isinstance(cell, list) else names.get(cell) for cell in cells]
 
     def read() -> Iterator[Record]:
         columns = ([values(batch, column) for column in schema.names] for batch in batches())

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..cells import as_text
+from ..cells import as_list, as_name, as_text
 from ..errors import InputError, listing
 from ..files import check_new_file, staged
 from .delimited import guard_formula
@@ -16,10 +16,11 @@ from .delimited import guard_formula
 Rows = Iterable[Sequence[Any]]
 
 
-def check_new_table(path: Path) -> None:
+def check_new_table(path: Path, task: str = "sequence") -> None:
     """Refuse an output that cannot be written, before the work that would fill it."""
-    if path.suffix.lower() not in _WRITERS:
-        raise InputError(f"Cannot tell a format from the name {path}. End it with one of {listing(_WRITERS)}.")
+    suffixes = [suffix for suffix in _WRITERS if suffix != ".conll" or task == "token"]
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"Cannot tell a format from the name {path}. End it with one of {listing(suffixes)}.")
     check_new_file(path)
 
 
@@ -103,6 +104,17 @@ def _write_workbook(path: Path, columns: Sequence[str], rows: Rows) -> None:
     book.save(path)
 
 
+def _write_conll(path: Path, columns: Sequence[str], rows: Rows) -> None:
+    """A line for each word, with every column that has a value for each word."""
+    with path.open("w", encoding="utf-8") as file:
+        for cells in rows:
+            lists = [as_list(cell) or as_text(cell).split() for cell in cells if isinstance(cell, list | str)]
+            tags = next((cell for cell in reversed(cells) if isinstance(cell, list)), [])
+            words = zip(*(values for values in lists if len(values) == len(tags)), strict=True)
+            file.writelines("\t".join(as_name(field) or "_" for field in fields) + "\n" for fields in words)
+            file.write("\n")
+
+
 _WRITERS: dict[str, Callable[[Path, Sequence[str], Rows], None]] = {
     ".csv": partial(_write_delimited, ","),
     ".tsv": partial(_write_delimited, "\t"),
@@ -110,4 +122,5 @@ _WRITERS: dict[str, Callable[[Path, Sequence[str], Rows], None]] = {
     ".json": _write_json,
     ".parquet": _write_parquet,
     ".xlsx": _write_workbook,
+    ".conll": _write_conll,
 }

@@ -32,3 +32,10 @@ def rank_labels(
     if quality is not None:
         trust = np.where(np.isnan(quality) | (marks == RIGHT) | (marks == WRONG), trust, (trust + quality) / 2)
     return Ranking(np.where(labels >= 0, 1 - trust, np.nan), probabilities)
+
+
+def reduce_rows(function: np.ufunc, values: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """`function` over each row's `values[starts[i] : starts[i + 1]]`; NaN for a row that has none."""
+    results, filled = np.full(len(starts) - 1, np.nan), np.diff(starts) > 0
+    results[filled] = function.reduceat(values, starts[:-1][filled])
+    return results

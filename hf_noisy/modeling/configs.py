@@ -8,7 +8,7 @@ from transformers import TrainingArguments
 
 from ..errors import InputError, check_choice, check_range
 from ..losses import LOSSES
-from ..options import BETA_MODES, HEAD_TYPES
+from ..options import BETA_MODES, HEAD_TYPES, TASKS
 
 _PUBLIC_ARGUMENTS = (
     "learning_rate",
@@ -22,8 +22,8 @@ _PUBLIC_ARGUMENTS = (
 )
 
 
-def _option(default: Any, description: str) -> Any:
-    return field(default=default, metadata={"help": description})
+def _option(default: Any, description: str, *, kw_only: bool = False) -> Any:
+    return field(default=default, metadata={"help": description}, kw_only=kw_only)
 
 
 @dataclass
@@ -62,7 +62,7 @@ class BaseConfig(TrainingArguments):
     def public_settings(self) -> dict[str, Any]:
         """The settings that shape the model. They name no path and no token, so they may be published."""
         upstream = {option.name for option in fields(TrainingArguments)}
-        own = [option.name for option in fields(self) if option.name not in upstream]
+        own = [option.name for option in fields(self) if option.name not in {*upstream, "task"}]
         return {name: getattr(self, name) for name in (*own, *_PUBLIC_ARGUMENTS)}
 
 
@@ -73,10 +73,14 @@ class ClassifierConfig(BaseConfig):
     classifier_learning_rate: float | None = _option(
         None, "Learning rate of the classifier's output layers. By default `learning_rate`."
     )
+    task: str | None = _option(
+        None, "`sequence`, `token`, `multilabel` or `seq2seq`. By default the model and the rows tell.", kw_only=True
+    )
 
     def _check(self) -> None:
         super()._check()
         check_range("classifier_learning_rate", self.classifier_learning_rate or 0, 0)
+        check_choice("task", self.task or "sequence", TASKS)
 
 
 @dataclass

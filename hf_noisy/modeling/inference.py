@@ -1,14 +1,17 @@
 """Running a model over many texts, in batches of like length, with the results in input order."""
 
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
+from transformers import LogitsProcessorList
 
 from .first_token import first_token_only
-from .tasks import encode_texts
+from .rows import encode_texts
+from .windows import Window, split_into_windows
 from .wrapper import stock_model
 
 # Texts are tokenised and sorted this many at a time, so memory does not grow with their number.
@@ -17,38 +20,80 @@ CHUNK = 8192
 _SAFE_MARGIN = 0.25
 
 
-def predict_logits(
-    model: Any,
-    tokenizer: Any,
-    texts: Sequence[list[str]],
-    *,
-    max_length: int,
-    batch_size: int = 32,
-    bf16: bool = False,
-) -> np.ndarray:
-    """The logits for `texts`: one list, or two for pairs."""
-    model.eval()
-    results = []
-    for start in range(0, len(texts[0]), CHUNK):
-        encoded = encode_texts(tokenizer, *(column[start : start + CHUNK] for column in texts), max_length=max_length)
-        order = np.argsort([len(ids) for ids in encoded["input_ids"]], kind="stable")
-        logits = []
-        precision = torch.autocast(model.device.type, torch.bfloat16) if bf16 else nullcontext()
-        with torch.no_grad(), precision, first_token_only(stock_model(model)):
-            for rows in np.array_split(order, range(batch_size, len(order), batch_size)):
-                batch = {key: [values[row] for row in rows] for key, values in encoded.items()}
-                logits.append(model(**tokenizer.pad(batch, return_tensors="pt").to(model.device)).logits.float())
-        results.append(torch.cat(logits).cpu().numpy()[np.argsort(order)])
-    return np.concatenate(results)
+@dataclass(frozen=True)
+class Predictor:
+    """A trained model, ready to read texts. Where they come as a sequence, that is one list, or two for pairs."""
+
+    model: Any
+    tokenizer: Any
+    max_length: int
+    batch_size: int = 32
+    bf16: bool = False
+
+    def logits(self, texts: Sequence[list[str]]) -> np.ndarray:
+        with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.bf16):
+            self.model.eval()
+            with first_token_only(stock_model(self.model)):
+                return np.array(self._run_on_texts(texts, lambda batch: _as_array(self.model(**batch).logits)))
+
+    def class_logits(self, texts: Sequence[list[str]], margin: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """Logits that decide as those of float32 do. With `bf16`, only rows of a small `margin` pay for float32."""
+        logits = self.logits(texts)
+        if self.bf16 and len(close := np.flatnonzero(margin(logits) < _SAFE_MARGIN)):
+            logits[close] = replace(self, bf16=False).logits([[column[row] for row in close] for column in texts])
+        return logits
+
+    def word_probabilities(self, sentences: Sequence[Sequence[str]]) -> Iterator[tuple[Window, np.ndarray]]:
+        """Each window of the sentences, and the probabilities of the tags for each of its words."""
+
+        def read(batch: Any) -> list[np.ndarray]:
+            rows = _as_array(self.model(**batch).logits.softmax(-1))
+            return [row[mask] for row, mask in zip(rows, _as_array(batch["attention_mask"]) > 0, strict=True)]
+
+        for start in range(0, len(sentences), CHUNK):
+            windows = list(split_into_windows(self.tokenizer, sentences[start : start + CHUNK], self.max_length))
+            for window, row in zip(windows, self._run([window.inputs for window in windows], read), strict=True):
+                yield window._replace(sentence=start + window.sentence), row[window.positions]
+
+    def generate(self, texts: Sequence[list[str]]) -> tuple[list[str], np.ndarray]:
+        """Greedy outputs, and the geometric mean of each one's token probabilities."""
+
+        def write(batch: Any) -> Iterable[tuple[str, float]]:
+            steps: list[Tensor] = []
+
+            def note_best(token_ids: Tensor, scores: Tensor) -> Tensor:
+                steps.append(scores.log_softmax(-1).amax(-1))
+                return scores
+
+            options = {"max_new_tokens": self.max_length - 1, "num_beams": 1, "do_sample": False}
+            token_ids = self.model.generate(**batch, **options, logits_processor=LogitsProcessorList([note_best]))
+            written = token_ids[:, 1:] != self.tokenizer.pad_token_id
+            means = (torch.stack(steps, 1)[:, : written.shape[1]] * written).sum(1) / written.sum(1).clamp(min=1)
+            outputs = self.tokenizer.batch_decode(token_ids, skip_special_tokens=True)
+            return zip(map(str.strip, outputs), means.exp().tolist(), strict=True)
+
+        outputs, confidences = zip(*self._run_on_texts(texts, write), strict=True)
+        return list(outputs), np.array(confidences)
+
+    def _run_on_texts(self, texts: Sequence[list[str]], function: Callable[[Any], Iterable[Any]]) -> list[Any]:
+        results = []
+        for start in range(0, len(texts[0]), CHUNK):
+            chunk = (column[start : start + CHUNK] for column in texts)
+            encoded = encode_texts(self.tokenizer, *chunk, max_length=self.max_length)
+            rows = [dict(zip(encoded, values, strict=True)) for values in zip(*encoded.values(), strict=True)]
+            results += self._run(rows, function)
+        return results
+
+    @torch.no_grad()
+    def _run(self, rows: Sequence[dict[str, list[int]]], function: Callable[[Any], Iterable[Any]]) -> list[Any]:
+        self.model.eval()
+        order = np.argsort([len(row["input_ids"]) for row in rows], kind="stable")
+        results: list[Any] = []
+        for numbers in np.array_split(order, range(self.batch_size, len(order), self.batch_size)):
+            batch = self.tokenizer.pad([rows[number] for number in numbers], return_tensors="pt")
+            results += list(function(batch.to(self.model.device)))
+        return [results[place] for place in np.argsort(order)]
 
 
-def predict_classes(
-    model: Any, tokenizer: Any, texts: Sequence[list[str]], *, max_length: int, bf16: bool
-) -> np.ndarray:
-    """Each text's class as float32 gives it. With `bf16`, only the close calls pay for float32."""
-    logits = predict_logits(model, tokenizer, texts, max_length=max_length, bf16=bf16)
-    runner_up, best = np.sort(logits)[:, -2:].T
-    if bf16 and len(close := np.flatnonzero(best - runner_up < _SAFE_MARGIN)):
-        subset = [[column[row] for row in close] for column in texts]
-        logits[close] = predict_logits(model, tokenizer, subset, max_length=max_length)
-    return logits.argmax(1)
+def _as_array(values: Tensor) -> np.ndarray:
+    return values.float().cpu().numpy()

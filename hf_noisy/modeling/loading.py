@@ -10,7 +10,7 @@ import torch
 from huggingface_hub import snapshot_download
 from peft import PeftConfig, PeftModel
 from safetensors import SafetensorError
-from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
+from transformers import MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING, AutoConfig, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from ..cells import name_key
 from ..errors import InputError, first_line, quoted
@@ -92,26 +92,38 @@ def name_classes(config: Any, classes: Sequence[str]) -> None:
 
 
 def output_layers(model: Any) -> dict[str, torch.nn.Module]:
-    """The layers with weights that a transformers model has on top of its encoder."""
+    """The layers with weights that a transformers classifier has on top of its encoder."""
     encoder = getattr(model, "base_model", model)
-    if encoder is model:
+    if encoder is model or model.can_generate():
         return {}
     return {name: layer for name, layer in model.named_children() if layer is not encoder and list(layer.parameters())}
 
 
-def load_classifier(name: PathLike, classes: Sequence[str], *, keep_head: bool = True, **kwargs: Any) -> Any:
-    """A classifier for `classes`. The checkpoint's output layers are kept only if they were made for them."""
+def _check_whole(name: PathLike) -> None:
     if Path(name, ADAPTER_CONFIG).is_file():
         raise InputError(f"{name} holds an adapter alone. To train further, start from a merged model.")
+
+
+def check_generates(config: Any) -> None:
+    if type(config) not in MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING:
+        raise InputError(f"The task seq2seq needs an encoder-decoder model, such as a T5, not {config.model_type!r}.")
+
+
+def load_generator(name: PathLike) -> Any:
+    _check_whole(name)
+    return load_weights(AutoModelForSeq2SeqLM, name, config=load_config(name))[0]
+
+
+def load_classifier(name: PathLike, classes: Sequence[str], auto_class: Any, problem_type: str | None) -> Any:
+    """A classifier for `classes`. The checkpoint's output layers are kept only if they were made for them."""
+    _check_whole(name)
     config = load_config(name)
     known = class_names(config)
     other_classes = known is not None and list(map(name_key, known)) != list(map(name_key, classes))
     name_classes(config, classes)
-    config.problem_type = "single_label_classification"
-    model, _ = load_weights(
-        AutoModelForSequenceClassification, name, config=config, ignore_mismatched_sizes=True, **kwargs
-    )
-    if other_classes or not keep_head:
+    config.problem_type = problem_type
+    model, _ = load_weights(auto_class, name, config=config, ignore_mismatched_sizes=True)
+    if other_classes:
         reset_classifier(model)
     return model
 
@@ -125,16 +137,16 @@ def reset_classifier(model: Any) -> None:
         torch.nn.init.zeros_(last.bias)
 
 
-def load_trained_classifier(name: PathLike) -> Any:
-    """A classifier that is ready to predict, saved whole or as an adapter."""
+def load_trained(name: PathLike, auto_class: Any) -> Any:
+    """A model that is ready to predict, saved whole or as an adapter."""
     config = load_config(name)
     if Path(name, ADAPTER_CONFIG).is_file():
         if not Path(name, ADAPTER_WEIGHTS).is_file():
             raise InputError(f"{name} has no {ADAPTER_WEIGHTS}. Pickled weights are never loaded.")
         base = PeftConfig.from_pretrained(str(name)).base_model_name_or_path
-        model, _ = load_weights(AutoModelForSequenceClassification, base, config=config, ignore_mismatched_sizes=True)
+        model, _ = load_weights(auto_class, base, config=config, ignore_mismatched_sizes=True)
         return PeftModel.from_pretrained(model, str(name))
-    model, missing = load_weights(AutoModelForSequenceClassification, name, config=config)
+    model, missing = load_weights(auto_class, name, config=config)
     if missing:
         raise InputError(f"{name} is not a trained classifier. Train it first: hf-noisy train FILE --model {name}")
     return model

@@ -1,5 +1,7 @@
 """The quality head of Jin et al.: how well does a label fit its text?"""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -9,6 +11,8 @@ from ..options import HEAD_TYPES
 # The feedforward form must learn that the same words are right for one label and wrong for another. Label embeddings
 # this large switch hidden units on and off from the start; at the usual 1, the far wider encodings drown them out.
 _LABEL_SCALE = 8.0
+# Memory grows with the tokens times the labels that are scored together.
+_LABELS_AT_ONCE = 16
 
 
 class QualityHead(nn.Module):
@@ -22,7 +26,7 @@ class QualityHead(nn.Module):
 
     Args:
         hidden_size: the size of a token's encoding.
-        num_labels: the number of classes.
+        num_labels: the number of classes, tags or words in the vocabulary; for sets of classes, twice their number.
         head_type: `feedforward` or `similarity`.
         width: the size of a label's embedding and of the hidden layer of `f`.
     """
@@ -39,13 +43,28 @@ class QualityHead(nn.Module):
         self.net = nn.Sequential(nn.Linear(inputs, width), nn.GELU(), nn.Linear(width, outputs))
 
     def forward(self, hidden_states: Tensor, labels: Tensor, attention_mask: Tensor | None = None) -> Tensor:
-        """β̂ of shape `[rows]`, from encodings `[rows, tokens, hidden_size]` and labels `[rows]`."""
-        label = self.label_embeddings(labels.clamp(min=0)).unsqueeze(1).expand(-1, hidden_states.shape[1], -1)
+        """β̂ for labels `[rows]` or `[rows, labels]`, from encodings `[rows, tokens, hidden_size]`."""
+        ids = labels.reshape(len(labels), -1)
+        padding = torch.zeros_like(hidden_states[..., 0]).bool() if attention_mask is None else attention_mask == 0
+        # Only the best token gets a gradient. Finding it first spares the backward pass all the others.
+        best = [
+            self._scores(hidden_states[:, None], part[..., None]).masked_fill(padding[:, None], -torch.inf).argmax(-1)
+            for part in ids.split(_LABELS_AT_ONCE, dim=1)
+        ]
+        return self.aligned(hidden_states.take_along_dim(torch.cat(best, 1)[..., None], 1), ids).view(labels.shape)
+
+    def aligned(self, hidden_states: Tensor, labels: Tensor) -> Tensor:
+        """β̂ for labels `[...]` that each have an encoding of their own, `[..., hidden_size]`."""
+        return self._scores(hidden_states, labels).sigmoid()
+
+    def _scores(self, hidden_states: Tensor, labels: Tensor) -> Tensor:
+        """The encodings and the labels are broadcast against each other."""
+        label = self.label_embeddings(labels.clamp(min=0))
         hidden_states = hidden_states.to(label.dtype)
-        if self.head_type == "feedforward":
-            scores = self.net(torch.cat([hidden_states, label], dim=-1)).squeeze(-1).float()
-        else:
-            scores = torch.cosine_similarity(self.net(hidden_states).float(), label.float(), dim=-1)
-        if attention_mask is not None:
-            scores = scores.masked_fill(attention_mask == 0, -torch.inf)
-        return scores.amax(1).sigmoid()
+        if self.head_type == "similarity":
+            text, label = (nn.functional.normalize(part.float(), dim=-1) for part in (self.net(hidden_states), label))
+            return torch.einsum("...w,...w->...", text, label).float()
+        first: Any = self.net[0]
+        for_text, for_label = first.weight.split([hidden_states.shape[-1], label.shape[-1]], dim=1)
+        joined = nn.functional.linear(hidden_states, for_text) + nn.functional.linear(label, for_label, first.bias)
+        return self.net[1:](joined).squeeze(-1).float()

@@ -25,6 +25,7 @@ def tapt(
     output_dir: PathLike,
     *,
     model: PathLike = DEFAULT_MODEL,
+    task: str = "sequence",
     dataset: str | None = None,
     text_column: str | None = None,
     unlabeled: Any = None,
@@ -38,7 +39,7 @@ def tapt(
     if (data is None) == (dataset is None):
         raise InputError("Give either a file of texts or --dataset NAME.")
     data, columns = fetch_dataset(dataset)["train"] if dataset else data, Columns(text=text_column)
-    texts = read_texts(data, columns) + read_unlabeled(unlabeled, columns)
+    texts = read_texts(data, columns, task) + read_unlabeled(unlabeled, columns, task)
 
     from ..modeling.configs import TaptConfig
     from .publishing import Destination

@@ -6,10 +6,11 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
+from .. import wording
 from ..comparison import Variant, write_comparison
 from ..errors import InputError, check_choice, check_range
 from ..files import PathLike, check_writable, read_versioned, write_versioned
-from ..options import METHODS
+from ..options import METHODS, TASKS
 from .console import is_main_process, quiet_libraries, silenced, tell
 from .fitting import fit_inputs
 from .inputs import Inputs, describe_inputs, read_inputs, with_validation
@@ -35,6 +36,8 @@ def compare(
     if options.get("push_to_hub"):
         raise InputError("compare uploads nothing. Push the winner's run afterwards, with `hf-noisy push`.")
     _check_folder(folder)
+    check_choice("task", task := options.get("task", "sequence"), TASKS)
+    options.setdefault("model", TASKS[task].model)
     common = Request(**_take(options, [field.name for field in fields(Request)]))
     inputs = read_inputs(data, **_take(options, inspect.signature(read_inputs).parameters))
     requests = dict(_requests(common, methods, tapt, with_validation(inputs)))
@@ -68,7 +71,7 @@ def compare(
             with silenced():
                 run = fit_inputs(inputs, folder / name / f"seed-{seed}", request, {**own_options[name], "seed": seed})
             variant.runs.append(run.metrics)
-            tell("Finished", f"{name}, seed {seed}: validation accuracy {run.metrics['validation']['accuracy']:.1%}")
+            tell("Finished", f"{name}, seed {seed}: validation {wording.scores(run.metrics['validation'])}")
     if is_main_process():
         write_comparison(variants, folder / TABLE, folder / PLOT)
     return variants

@@ -10,18 +10,20 @@ from typing import Any
 from ..data.writing import write_table
 from ..errors import InputError
 from ..files import staged, write_versioned
+from ..options import TASKS
 from ..report import write_report
 from ..trainers.classification import ClassificationTrainer
 from ..trainers.relabel import RelabelTrainer
-from . import results
+from . import estimating
 from .console import tell
 from .inputs import Inputs
+from .label_scores import score_labels, write_labels
 from .planning import Job, plan_job, read_options
 from .publishing import Destination
 from .request import Request
 from .run import CHECKPOINTS, FORMAT_VERSION, LABELS, METRICS, MODEL, REPORT, TABLE, Run
 from .stage import run_stage
-from .training import build_trainer, search_beta_min
+from .training import build_trainer, evaluate, search_beta_min
 from .workspace import claimed, on_main
 
 # Linear models on a few thousand rows add little to what a transformer learns from more rows than this.
@@ -62,20 +64,20 @@ def _run(job: Job, folder: Path, *, estimate_accuracy: bool) -> None:
         plan = replace(
             plan, settings={**plan.settings, "beta_min": float(max(reversed(tried), key=tried.__getitem__))}
         )
-    estimates = results.estimate_noise(inputs)
+    estimates = estimating.estimate_noise(inputs)
     if estimate_accuracy:
-        estimates |= results.estimate_accuracy(inputs, plan, folder)
+        estimates |= estimating.estimate_accuracy(inputs, plan, folder)
     gc.collect()
 
     trainer = build_trainer(inputs, plan, folder / CHECKPOINTS)
     second_opinion = None
     if isinstance(trainer, RelabelTrainer):
         stages["teacher"] = _describe_teacher(trainer)
-    elif len(inputs.train) <= _SECOND_OPINION_ROWS:
+    elif inputs.train.task == "sequence" and len(inputs.train) <= _SECOND_OPINION_ROWS:
         tell("Labels", "comparing each with those of similar rows, before training starts")
         second_opinion = trainer.second_opinion()
     run_stage(trainer, "Training", plan.settings)
-    scores = results.score_labels(trainer, inputs, second_opinion)
+    scores = score_labels(trainer, inputs, second_opinion)
 
     def write() -> None:
         splits = {
@@ -83,7 +85,7 @@ def _run(job: Job, folder: Path, *, estimate_accuracy: bool) -> None:
             "test": (inputs.test, inputs.trusted_test),
         }
         evaluation = {
-            name: results.score_split(trainer, examples, trusted=trusted)
+            name: {**evaluate(trainer, examples), "rows": examples.labelled_count, "trusted": trusted}
             for name, (examples, trusted) in splits.items()
             if examples
         }
@@ -93,6 +95,7 @@ def _run(job: Job, folder: Path, *, estimate_accuracy: bool) -> None:
         with staged(folder / MODEL) as partial:
             trainer.export(partial)
         metrics = {
+            "task": inputs.train.task,
             "method": plan.method,
             "reason": plan.reason,
             "model": str(job.plan.model),
@@ -107,11 +110,19 @@ def _run(job: Job, folder: Path, *, estimate_accuracy: bool) -> None:
             **stages,
             "history": _history(trainer),
         }
-        results.write_labels(folder / LABELS, inputs, scores)
+        write_labels(folder / LABELS, inputs, scores)
         table = inputs.train.table
         places = set(inputs.train.places)
         write_table(folder / TABLE, table.columns, (cells for place, cells in table.records() if place in places))
-        write_report(folder / REPORT, metrics, inputs.train, inputs.answers, scores.p_wrong, scores.suggested)
+        write_report(
+            folder / REPORT,
+            metrics,
+            inputs.train,
+            inputs.answers,
+            scores.p_wrong,
+            scores.suggested,
+            scores.parts.get("suspect"),
+        )
         # Written last: it marks the run as finished.
         write_versioned(folder / METRICS, {**metrics, "seconds": round(time.monotonic() - started, 1)}, FORMAT_VERSION)
 
@@ -119,7 +130,7 @@ def _run(job: Job, folder: Path, *, estimate_accuracy: bool) -> None:
 
 
 def _describe_teacher(trainer: RelabelTrainer) -> dict[str, Any]:
-    tell("Teacher", "reading every row once, to learn from the answers")
+    tell("Teacher", "reading every row once, to work out which labels to trust")
     lesson = trainer.lesson
     given, teacher = lesson.accuracies or (None, None)
     if lesson.accuracies:
@@ -144,7 +155,7 @@ def _describe_teacher(trainer: RelabelTrainer) -> dict[str, Any]:
 
 
 def _history(trainer: ClassificationTrainer) -> list[dict[str, float]]:
-    kept = ("step", "epoch", "loss", "beta", "quality_loss", "eval_loss", "eval_accuracy")
+    kept = ("step", "epoch", "loss", "beta", "quality_loss", "eval_loss", f"eval_{TASKS[trainer.task.name].watched}")
     logs = (log for log in trainer.state.log_history if "loss" in log or "eval_loss" in log)
     return [{name: log[name] for name in kept if name in log} for log in logs]
 

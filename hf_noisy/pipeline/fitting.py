@@ -5,7 +5,7 @@ from typing import Any
 
 from ..errors import InputError, check_choice, memory_advice
 from ..files import PathLike
-from ..options import DEFAULT_MODEL, NAMED_DATASETS, TASKS
+from ..options import NAMED_DATASETS, TASKS, check_method_suits
 from .console import quiet_libraries
 from .inputs import Inputs, describe_inputs, read_inputs
 from .request import Request
@@ -17,7 +17,7 @@ def fit(
     data: Any = None,
     output_dir: PathLike | None = None,
     *,
-    model: PathLike = DEFAULT_MODEL,
+    model: PathLike | None = None,
     method: str = "auto",
     task: str = "sequence",
     dataset: str | None = None,
@@ -41,16 +41,17 @@ def fit(
     resume: bool = False,
     **options: Any,
 ) -> Run:
-    """Train a classifier on noisy labels, rank the labels, and write a report.
+    """Train a model on noisy labels, rank the labels, and write a report.
 
     Data may be a path, a Hub data set's name, a `Dataset`, a DataFrame or a list of dicts.
 
     Args:
         data: the training rows.
         output_dir: a folder for the run. One that holds a run is refused, unless `resume` is set.
-        model: a Hub name or a folder.
+        model: a Hub name or a folder. By default multilingual BERT, or FLAN-T5 small to generate text.
         method: `auto` picks from what there is to learn from; docs/methods.md describes the others.
-        task: `sequence`, one class for each text or pair of texts, is the only one.
+        task: what a label is. `sequence`: one class; `token`: a tag for each word; `multilabel`: a set of classes;
+            `seq2seq`: a text to generate.
         dataset: `hausa` or `yoruba`, in place of `data`, with its own validation and test files.
         validation: rows for choosing the checkpoint. Their labels count as noisy unless `trusted_validation` is set.
         test: rows that are only scored. `trusted_test` tells the report and the card that their labels are right.
@@ -79,10 +80,13 @@ def fit(
         raise InputError("Give a folder for the run, with --output-dir.")
     check_choice("task", task, TASKS)
     folder = Path(output_dir).expanduser()
+    model = TASKS[task].model if model is None else model
     request = Request(model, method, noise_matrix, tapt, lora, early_stopping, patience, estimate_accuracy, resume)
+    check_method_suits(task, method)
     check_folder(folder, resume=resume)
     inputs = read_inputs(
         data,
+        task=task,
         dataset=dataset,
         validation=validation,
         test=test,

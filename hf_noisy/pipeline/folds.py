@@ -10,12 +10,11 @@ import numpy as np
 from scipy.special import softmax
 
 from ..files import PathLike
-from ..modeling.inference import predict_logits
 from .console import quiet_libraries
 from .inputs import Inputs, without_rows
 from .planning import plan_job, read_options
 from .request import Request
-from .training import train
+from .training import predictor_of, train
 
 FOLDS = 5
 
@@ -34,10 +33,7 @@ def out_of_fold(
         for number, fold in enumerate(folds, 1):
             others = without_rows(job.inputs, fold.tolist())
             trainer = train(others, job.plan, Path(scratch, str(number)), f"Fold {number}")
-            texts, args = job.inputs.train.select(fold.tolist()).text_columns, trainer.args
-            logits = predict_logits(
-                trainer.model.model, trainer.processing_class, texts, max_length=args.max_length, bf16=args.bf16
-            )
+            logits = predictor_of(trainer).logits(job.inputs.train.select(fold.tolist()).text_columns)
             probabilities[fold] = softmax(logits, axis=1)[:, order]
             del trainer
             gc.collect()

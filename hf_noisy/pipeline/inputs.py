@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..data.columns import Columns, find_columns
-from ..data.examples import Examples, digest, read_held_out_examples, read_training_examples, text_records
+from ..data.columns import Columns
+from ..data.examples import Examples, digest
 from ..data.named import fetch_dataset
-from ..data.reading import open_texts
-from ..errors import InputError, listing, quoted
+from ..data.tasks import EXAMPLES, read_held_out_examples, read_training_examples
+from ..errors import InputError, check_choice, listing, quoted
+from ..options import TASKS
 from ..review.answers import Answers, collect_answers
 from .console import tell
 
@@ -63,6 +64,7 @@ class Inputs:
 def read_inputs(
     data: Any = None,
     *,
+    task: str = "sequence",
     dataset: str | None = None,
     validation: Any = None,
     test: Any = None,
@@ -76,6 +78,9 @@ def read_inputs(
     allow_new_classes: bool = False,
     unlabeled: Any = None,
 ) -> Inputs:
+    check_choice("task", task, TASKS)
+    if dataset is not None and task != "sequence":
+        raise InputError(f"--dataset {dataset} has one class per row. Leave out --task.")
     if (data is None) == (dataset is None):
         raise InputError("Give either a file to train on or --dataset NAME.")
     if dataset is not None:
@@ -91,7 +96,7 @@ def read_inputs(
             "--trusted-validation says that the validation labels are right, but there is no --validation."
         )
 
-    train = read_training_examples(data, Columns(text_column, text_pair_column, label_column, id_column))
+    train = read_training_examples(data, Columns(text_column, text_pair_column, label_column, id_column), task)
     sheets = reviewed if isinstance(reviewed, list | tuple) else [] if reviewed is None else [reviewed]
     train, answers = collect_answers(train, sheets, allow_new_classes=allow_new_classes)
     held_out = {
@@ -105,17 +110,18 @@ def read_inputs(
         held_out["test"],
         trusted_validation,
         trusted_test,
-        _without_test_texts(read_unlabeled(unlabeled, train.columns), held_out["test"]),
+        _without_test_texts(read_unlabeled(unlabeled, train.columns, task), held_out["test"]),
         [str(sheet) for sheet in sheets if isinstance(sheet, str | os.PathLike)],
     )
 
 
-def read_texts(source: Any, named: Columns, *, if_present: bool = False) -> list[str]:
+def read_texts(source: Any, named: Columns, task: str = "sequence", *, if_present: bool = False) -> list[str]:
     """The texts of a table, or the lines of a .txt file. With `if_present`, the named columns are only a hint."""
-    table = open_texts(source, named.header_names())
+    kind = EXAMPLES[task]
+    table = kind.open(source, named, None)
     if if_present:
         named = Columns(*(table.find(name) if name else None for name in (named.text, named.text_pair)))
-    records = text_records(table, find_columns(table, named, labelled=False))
+    records = kind.text_records(table, kind.find_columns(table, named, labelled=False))
     texts = [text for _, row_texts in records for text in row_texts if text.strip()]
     if not texts:
         raise InputError(
@@ -124,9 +130,9 @@ def read_texts(source: Any, named: Columns, *, if_present: bool = False) -> list
     return texts
 
 
-def read_unlabeled(sources: Any, columns: Columns) -> list[str]:
+def read_unlabeled(sources: Any, columns: Columns, task: str = "sequence") -> list[str]:
     sources = sources if isinstance(sources, list | tuple) else [] if sources is None else [sources]
-    return [text for source in sources for text in read_texts(source, columns, if_present=True)]
+    return [text for source in sources for text in read_texts(source, columns, task, if_present=True)]
 
 
 def _without_test_texts(texts: list[str], test: Examples | None) -> list[str]:
@@ -156,7 +162,7 @@ def with_validation(inputs: Inputs) -> Inputs:
     """The inputs themselves if they have validation rows, else with a tenth of the labelled rows held out as such."""
     if inputs.validation:
         return inputs
-    rows = [row for row, label in enumerate(inputs.train.labels) if label >= 0]
+    rows = inputs.train.labelled_rows
     _, held_out = split_off(rows, min(max(len(rows) // 10, 1), 2000))
     return replace(without_rows(inputs, held_out), validation=inputs.train.select(held_out))
 
@@ -166,7 +172,11 @@ def describe_inputs(inputs: Inputs) -> None:
     unlabelled = len(train) - train.labelled_count
     texts = " and ".join(quoted(name) for name in (columns.text, columns.text_pair) if name is not None)
     tell("Data", f"{len(train):,} rows of {train.table.name}; text in {texts}, label in {quoted(columns.label)}")
-    tell("Classes", listing(train.classes) + (f"; {unlabelled:,} rows have no label" if unlabelled else ""))
+    labels = listing(train.classes) or TASKS[train.task].label
+    tell(
+        "Classes" if train.classes else "Labels",
+        labels + (f"; {unlabelled:,} rows have no label" if unlabelled else ""),
+    )
     if inputs.answers.count:
         tell("Reviewed", inputs.answers.summary())
     if inputs.validation:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..maths.teacher import FAIR_SAMPLE
 from ..modeling import configs
-from ..options import BETA_MODES
+from ..options import BETA_MODES, TASKS
 from ..trainers.classification import ClassificationTrainer
 from ..trainers.co_teaching import CoTeachingTrainer
 from ..trainers.label_smoothing import LabelSmoothingTrainer
@@ -53,7 +53,8 @@ def own_options(method: str, options: Mapping[str, Any]) -> list[str]:
 
 
 def validation_can_teach(inputs: Inputs) -> bool:
-    return inputs.trusted_validation and len(inputs.validation or ()) >= 2 * FAIR_SAMPLE
+    suits = "relabel" in TASKS[inputs.train.task].methods
+    return suits and inputs.trusted_validation and len(inputs.validation or ()) >= 2 * FAIR_SAMPLE
 
 
 def choose_method(inputs: Inputs, options: Mapping[str, Any], *, has_matrix: bool) -> tuple[str, str]:
@@ -67,10 +68,15 @@ def choose_method(inputs: Inputs, options: Mapping[str, Any], *, has_matrix: boo
     for method in (robust, "co_teaching", "label_smoothing", matrix):
         if given := own_options(method, options):
             return method, f"{flag(given[0])} belongs to it"
+    task = TASKS[inputs.train.task]
+    if "relabel" not in task.methods:
+        return "fixed", "a robust loss passes over the labels that contradict what the rest have taught"
     if inputs.answers.count:
         return "relabel", "reviewed rows can teach which of the other labels are wrong"
     if inputs.teaching or validation_can_teach(inputs):
         return "relabel", "the trusted validation rows can teach which training labels are wrong"
+    if not task.needs_answers:
+        return "relabel", "distant tags miss entities, so an O deserves less trust than a tag"
     return "ce", "without reviewed rows, the other methods gain little on real noise"
 
 

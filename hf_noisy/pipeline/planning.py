@@ -12,13 +12,13 @@ from ..maths.noise import checked_matrix, matrix_from_pairs
 from ..maths.teacher import FAIR_SAMPLE
 from ..modeling import loading
 from ..modeling.configs import TaptConfig
-from ..options import BETA_MODES
+from ..options import BETA_MODES, check_method_suits
 from .adapting import Adaptation
 from .console import tell
+from .estimating import random_sample, verdicts_of
 from .inputs import Inputs, split_off
 from .methods import CONFIG_CLASSES, METHODS, choose_method, options_for, validation_can_teach
 from .request import Request
-from .results import random_sample, verdicts_of
 from .settings import (
     build_config,
     count_processes,
@@ -70,7 +70,9 @@ def plan_job(inputs: Inputs, request: Request, options: Mapping[str, Any]) -> Jo
     method, reason = request.method, "as asked"
     if method == "auto":
         method, reason = choose_method(inputs, options, has_matrix=request.noise_matrix is not None)
-    options = options_for(method, options)
+    task = inputs.train.task
+    check_method_suits(task, method)
+    options = options_for(method, options) | ({} if task == "sequence" else {"task": task})
     search = method in BETA_MODES and options.get("beta_min") == "auto"
     if search:
         del options["beta_min"]
@@ -78,6 +80,8 @@ def plan_job(inputs: Inputs, request: Request, options: Mapping[str, Any]) -> Jo
     processes = count_processes(config_class, options)
 
     model_config = loading.load_config(request.model)
+    if task == "seq2seq":
+        loading.check_generates(model_config)
     tokenizer = loading.load_tokenizer(request.model)
     matrix = _noise_matrix(inputs, request) if method == "noise_matrix" else None
     classes = loading.in_checkpoint_order(inputs.train.classes, model_config)
@@ -129,6 +133,8 @@ def _noise_matrix(inputs: Inputs, request: Request) -> np.ndarray | None:
     num_labels = len(inputs.train.classes)
     if request.noise_matrix is not None:
         return checked_matrix(request.noise_matrix, num_labels, "noise_matrix")
+    if inputs.train.task != "sequence":
+        return None
     sample = verdicts_of(inputs).take(random_sample(inputs))
     if len(sample.given) >= FAIR_SAMPLE and (sample.truth >= 0).all():
         return matrix_from_pairs(sample.truth, sample.given, num_labels, prior_rows=1.0)
@@ -154,7 +160,12 @@ def _describe(plan: Plan, args: Any, cut_share: float) -> None:
     kept = "the best checkpoint on validation" if args.load_best_model_at_end else "the last model"
     tell("Model", f"{plan.model}" + (", with LoRA" if plan.lora else ""))
     tell("Device", f"{name}{threads}{processes}, {'bf16' if args.bf16 else 'fp16' if args.fp16 else 'fp32'}")
-    tell("Length", f"at most {args.max_length} tokens, which cuts {cut_share:.1%} of the rows")
+    effect = (
+        f"so {cut_share:.1%} of the rows are read in windows"
+        if args.task == "token"
+        else f"which cuts {cut_share:.1%} of the rows"
+    )
+    tell("Length", f"at most {args.max_length} tokens, {effect}")
     tell("Method", f"{plan.method} ({plan.reason})")
     tell(
         "Settings",

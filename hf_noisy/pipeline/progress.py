@@ -6,6 +6,8 @@ from typing import Any
 from rich.progress import Progress
 from transformers import TrainerCallback
 
+from ..options import TASKS
+from ..wording import METRIC_NAMES
 from .console import duration, tell
 
 # The first step warms up, and the next few set the estimate.
@@ -36,8 +38,9 @@ class ShowProgress(TrainerCallback):
             self.announced_pace = pace
 
     def on_evaluate(self, args: Any, state: Any, control: Any, metrics: dict[str, float], **kwargs: Any) -> None:
-        if "eval_accuracy" in metrics:
-            tell(self.stage, f"step {state.global_step:,}, validation accuracy {metrics['eval_accuracy']:.1%}")
+        watched = TASKS[getattr(args, "task", None) or "sequence"].watched
+        if (value := metrics.get(f"eval_{watched}")) is not None:
+            tell(self.stage, f"step {state.global_step:,}, validation {METRIC_NAMES[watched]} {value:.1%}")
 
     def close(self) -> None:
         if not self.bar.disable:

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from ..errors import InputError, check_choice, check_range
 from ..files import PathLike
-from ..options import DEFAULT_MODEL, METHODS
+from ..options import DEFAULT_MODEL, METHODS, TASKS, check_method_suits
 from .inputs import Inputs
 
 
@@ -33,8 +33,12 @@ class Request:
             check_range("patience", self.patience, 1)
 
     def checked_against(self, inputs: Inputs) -> Self:
-        """Refuse a method that lacks what it learns from, and read the noise matrix."""
-        teachable = inputs.answers.count or (self.method == "relabel" and inputs.trusted_validation)
+        """Refuse a method that does not suit the task or lacks what it learns from, and read the noise matrix."""
+        check_method_suits(inputs.train.task, self.method)
+        if self.noise_matrix is not None:
+            check_method_suits(inputs.train.task, "noise_matrix")
+        unaided = inputs.trusted_validation or not TASKS[inputs.train.task].needs_answers
+        teachable = inputs.answers.count or (self.method == "relabel" and unaided)
         if self.method in ("iterative", "relabel") and not teachable:
             raise InputError(
                 f"--method {self.method} learns from reviewed rows, and there are none. Add --reviewed SHEET, or an "

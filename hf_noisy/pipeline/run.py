@@ -53,6 +53,11 @@ class Run:
         """A stock checkpoint, which `transformers.pipeline` loads."""
         return self.path / MODEL
 
+    @property
+    def task(self) -> str:
+        """`sequence`, `token`, `multilabel` or `seq2seq`."""
+        return self.metrics.get("task", "sequence")
+
     @cached_property
     def labels(self) -> "datasets.Dataset":
         """The content of `labels.csv`: one row per training row, in input order."""
@@ -63,7 +68,7 @@ class Run:
 
 def read_labels(run: Run) -> dict[str, list[Any]]:
     """The columns of `labels.csv`. An empty cell is `None`, except in a text."""
-    types = {"row": int, "p_wrong": float, "confidence": float, "beta": float}
+    types = {"row": int, **dict.fromkeys(["p_wrong", "confidence", "beta", "p_missing", "p_spurious"], float)}
     columns = read_own_csv(run.path / LABELS)
     if not {"row", "text", "label", "p_wrong", "suggested_label"} <= columns.keys():
         raise InputError(f"{run.path / LABELS} has been changed: columns are missing. Restore it, or train again.")

@@ -19,6 +19,7 @@ from ..errors import InputError, did_you_mean, quoted
 from ..files import PathLike
 from ..model_folder import public_files
 from ..modeling.configs import BaseConfig
+from ..options import TASKS, TaskFacts
 
 # Below this width, casting to bf16 costs a CPU more than the faster products save.
 _BF16_MIN_WIDTH = 256
@@ -110,10 +111,14 @@ def steps_per_epoch(settings: Mapping[str, Any], rows: int, processes: int) -> i
     return max(1, math.ceil(rows / step_size))
 
 
+def _task_of(settings: Mapping[str, Any]) -> TaskFacts:
+    return TASKS[settings.get("task", "sequence")]
+
+
 def _common_defaults(options: Mapping[str, Any], model_config: Any) -> dict[str, Any]:
     return {
         **hardware_defaults(options, width_of(model_config)),
-        "per_device_train_batch_size": 32,
+        "per_device_train_batch_size": _task_of(options).batch_size,
         "per_device_eval_batch_size": 32,
         "train_sampling_strategy": "group_by_length",
         "warmup_steps": 0.1,
@@ -168,7 +173,7 @@ def with_schedule(settings: Mapping[str, Any], *, per_epoch: int, validating: bo
     if keep_best and validating and "no" in strategies:
         warnings.warn("Early stopping needs evaluations and checkpoints; the last model is kept.", stacklevel=2)
     elif keep_best and validating:
-        schedule.update(load_best_model_at_end=True, metric_for_best_model="accuracy")
+        schedule.update(load_best_model_at_end=True, metric_for_best_model=_task_of(settings).watched)
     if not validating and settings.get("eval_strategy", "no") != "no":
         raise InputError("--eval-strategy needs rows to evaluate on. Add --validation FILE.")
     return {**schedule, **settings}

@@ -8,12 +8,12 @@ from typing import Any
 import datasets
 import numpy as np
 
-from ..data.examples import Examples
+from ..data.examples import Examples, Label
 from ..files import PathLike
 from ..losses import lowest_safe_beta
 from ..modeling.adapters import default_lora
-from ..modeling.inference import predict_classes
-from ..options import IGNORE_INDEX, WRONG
+from ..modeling.inference import Predictor
+from ..options import IGNORE_INDEX, TASKS, WRONG
 from ..trainers.callbacks import Patience
 from ..trainers.classification import ClassificationTrainer
 from .console import tell
@@ -44,23 +44,40 @@ class Plan:
         return with_schedule(self.settings, per_epoch=per_epoch, validating=validating, keep_best=self.early_stopping)
 
 
-def as_dataset(examples: Examples, labels: Sequence[int] | None = None, **columns: Sequence[Any]) -> datasets.Dataset:
-    pairs = {"text_pair": examples.pairs} if examples.pairs else {}
-    ids = [label if label >= 0 else None for label in (examples.labels if labels is None else labels)]
-    dataset = datasets.Dataset.from_dict({"text": examples.texts, **pairs, "label": ids, **columns})
-    return dataset.cast_column("label", datasets.ClassLabel(names=examples.classes))
+def as_dataset(
+    examples: Examples, labels: Sequence[Label] | None = None, **columns: Sequence[Any]
+) -> datasets.Dataset:
+    values = _as_column(examples.labels if labels is None else labels)
+    dataset = datasets.Dataset.from_dict({**examples.model_columns(), "label": values, **columns})
+    if not examples.classes:
+        return dataset
+    classes = datasets.ClassLabel(names=examples.classes)
+    return dataset.cast_column("label", classes if examples.task == "sequence" else datasets.List(classes))
+
+
+def _as_column(labels: Sequence[Label]) -> list[Any]:
+    return [
+        None if label == IGNORE_INDEX else list(label) if isinstance(label, tuple | frozenset) else label
+        for label in labels
+    ]
 
 
 def _training_dataset(inputs: Inputs, method: str) -> datasets.Dataset:
     """The answers as columns for a method that reads them. Any other gets corrected labels, and no rejected one."""
     train, answers = inputs.train, inputs.answers
+    rows = list(enumerate(zip(answers.marks, answers.corrections, strict=True)))
     if METHODS[method].reads_marks:
-        return as_dataset(train, is_correct=answers.marks, corrected_label=answers.corrections, drawn=answers.drawn)
-    labels = [
-        correction if correction >= 0 else IGNORE_INDEX if mark == WRONG else label
-        for label, mark, correction in zip(train.labels, answers.marks, answers.corrections, strict=True)
-    ]
-    return as_dataset(train, labels)
+        marks = [train.marks_for(row, *answer) for row, answer in rows]
+        # A row without tags has no words to mark, and so takes its correction as its label.
+        labels = [
+            new if mark is None else old
+            for old, new, mark in zip(train.labels, answers.corrections, marks, strict=True)
+        ]
+        corrections = _as_column(answers.corrections)
+        return as_dataset(train, labels, is_correct=marks, corrected_label=corrections, drawn=answers.drawn)
+    return as_dataset(
+        train, [new if new != IGNORE_INDEX or mark == WRONG else train.labels[row] for row, (mark, new) in rows]
+    )
 
 
 def build_trainer(inputs: Inputs, plan: Plan, checkpoints: Path) -> ClassificationTrainer:
@@ -92,31 +109,39 @@ def train(inputs: Inputs, plan: Plan, checkpoints: Path, title: str) -> Classifi
     return trainer
 
 
-def predictions(trainer: ClassificationTrainer, examples: Examples) -> np.ndarray:
-    """The classes that the saved model will give to the examples."""
-    return predict_classes(
-        trainer.model.model,
-        trainer.processing_class,
-        examples.text_columns,
-        max_length=trainer.args.max_length,
-        bf16=trainer.args.bf16,
+def predictor_of(trainer: ClassificationTrainer) -> Predictor:
+    args = trainer.args
+    return Predictor(
+        trainer.model.model, trainer.processing_class, args.max_length, args.per_device_eval_batch_size, args.bf16
     )
 
 
+def predictions(trainer: ClassificationTrainer, examples: Examples) -> list[Label]:
+    """The labels that the saved model will give to the examples."""
+    return trainer.task.predict(predictor_of(trainer), examples.text_columns)[0]
+
+
+def evaluate(trainer: ClassificationTrainer, examples: Examples) -> dict[str, float]:
+    """The task's metrics of those labels, on the examples that have one of their own."""
+    labelled = examples.select(examples.labelled_rows)
+    return trainer.task.score(predictions(trainer, labelled), labelled.labels)
+
+
 def search_beta_min(inputs: Inputs, plan: Plan, folder: Path) -> dict[str, float]:
-    """The validation accuracy under three values of `beta_min`, from ER-GCE's safe bound up to 0.95."""
+    """The validation score under three values of `beta_min`, from ER-GCE's safe bound up to 0.95."""
     inputs = with_validation(inputs)
     validation = inputs.validation
     assert validation is not None
-    labels = np.array(validation.labels)
+    # Each class of a set is a choice of two, and a generator's vocabulary has some tens of thousands.
+    choices = {"multilabel": 2, "seq2seq": 50_000}.get(inputs.train.task, len(inputs.train.classes))
     accuracies = {}
-    for beta_min in np.linspace(lowest_safe_beta(len(inputs.train.classes)), 0.95, 3).round(2).tolist():
+    for beta_min in np.linspace(lowest_safe_beta(choices), 0.95, 3).round(2).tolist():
 
         def try_value(checkpoints: Path, beta_min: float = beta_min) -> float:
             trainer = train(
                 inputs, replace(plan, settings={**plan.settings, "beta_min": beta_min}), checkpoints, "Search"
             )
-            return float((predictions(trainer, validation) == labels)[labels >= 0].mean())
+            return evaluate(trainer, validation)[TASKS[validation.task].metric]
 
         accuracies[str(beta_min)] = once(folder, f"beta-{beta_min}", try_value)
         tell(

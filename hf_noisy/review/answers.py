@@ -4,11 +4,12 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from ..cells import as_mark, as_name, name_key
-from ..data.examples import Examples, digest
+from ..data.examples import Examples, Label, digest, renumbered
 from ..errors import InputError, did_you_mean, listing, quoted
 from ..options import IGNORE_INDEX, NOT_CHECKED, RIGHT, WRONG
 from .line import Line
@@ -17,21 +18,21 @@ from .sheets import SHOWN_CHARACTERS, read_sheet
 
 @dataclass(frozen=True)
 class Answers:
-    """For each training row: the mark on its label, its corrected class or −100, and how it was drawn."""
+    """For each training row: the mark on its label, its corrected label or −100, and how it was drawn."""
 
     marks: list[int]
-    corrections: list[int]
+    corrections: list[Label]
     drawn: list[str]
 
     def is_answered(self, row: int) -> bool:
-        return self.marks[row] != NOT_CHECKED or self.corrections[row] >= 0
+        return self.marks[row] != NOT_CHECKED or self.corrections[row] != IGNORE_INDEX
 
     @property
     def count(self) -> int:
         return sum(map(self.is_answered, range(len(self.marks))))
 
     def summary(self) -> str:
-        right, corrected = self.marks.count(RIGHT), sum(correction >= 0 for correction in self.corrections)
+        right, corrected = self.marks.count(RIGHT), len(self.marks) - self.corrections.count(IGNORE_INDEX)
         rejected = self.count - right - corrected
         return f"{self.count:,} rows: {right:,} right, {corrected:,} corrected, {rejected:,} only marked wrong"
 
@@ -40,7 +41,8 @@ class Answers:
 
     def with_classes(self, old: Sequence[str], new: Sequence[str]) -> Self:
         ids = {name: index for index, name in enumerate(new)}
-        return replace(self, corrections=[ids[old[label]] if label >= 0 else label for label in self.corrections])
+        new_ids = [ids[name] for name in old]
+        return replace(self, corrections=[renumbered(label, new_ids) for label in self.corrections])
 
     def fingerprint(self) -> str:
         return digest(vars(self))
@@ -59,48 +61,68 @@ def collect_answers(
         for sheet in sheets:
             matched += matcher.match(read_sheet(sheet, train.columns.id), sheet)
 
-    classes = list(train.classes)
-    ids = {name_key(name): index for index, name in enumerate(classes)}
-    by_row: dict[int, list[Line]] = {}
+    classes = _Classes(train.classes, growing=allow_new_classes)
+    named: dict[int, dict[Label, Line]] = {row: {} for row, _ in matched}
     for row, line in matched:
-        named = line.correction or (line.label if line.mark == RIGHT else "")
-        if named and name_key(named) not in ids:
-            if not allow_new_classes:
-                raise InputError(
-                    f"{line.where}: {quoted(named)} is not one of the classes {listing(classes)}."
-                    f"{did_you_mean(named, classes)} Correct the sheet or, for a new class, add --allow-new-classes."
-                )
-            ids[name_key(named)] = len(classes)
-            classes.append(named)
-        by_row.setdefault(row, []).append(line)
+        for label in _named_labels(train, row, line, classes):
+            named[row].setdefault(label, line)
+    # A "no" to a class that no longer exists says nothing, and adds none.
+    classes.growing = False
+    rejected: dict[int, dict[Label, Line]] = {row: {} for row in named}
+    for row, line in matched:
+        with suppress(InputError):
+            if line.mark == WRONG and (label := _seen_label(train, row, line, classes)) != IGNORE_INDEX:
+                rejected[row].setdefault(label, line)
 
     answers = Answers([NOT_CHECKED] * len(train), [IGNORE_INDEX] * len(train), [""] * len(train))
-    for row, lines in by_row.items():
-        label = name_key(train.label_name(row))
-        truth, rejected = _conclude(lines, label)
-        if label and (truth or label in rejected):
+    for row, line in reversed(matched):
+        label, truth = train.labels[row], _conclude(named[row], rejected[row])
+        if label != IGNORE_INDEX and (truth != IGNORE_INDEX or label in rejected[row]):
             answers.marks[row] = RIGHT if truth == label else WRONG
-        if truth != label and truth in ids:
-            answers.corrections[row] = ids[truth]
+        if truth != label:
+            answers.corrections[row] = truth
         if answers.is_answered(row):
-            answers.drawn[row] = lines[0].drawn
-    return replace(train, classes=classes), answers
+            answers.drawn[row] = line.drawn
+    return replace(train, classes=classes.names), answers
 
 
-def _conclude(lines: list[Line], current_label: str) -> tuple[str, dict[str, Line]]:
-    """The true class that the lines name, or "", and the classes that they rule out; all as `name_key`s.
+class _Classes:
+    """Finds a class's id by its name. While `growing`, an unknown name becomes a new class."""
 
-    A line speaks of the label that the reviewer saw, which the training file may since have changed.
-    """
-    named: dict[str, Line] = {}
-    rejected: dict[str, Line] = {}
-    for line in lines:
-        seen = name_key(line.label) or current_label
-        if line.correction:
-            named.setdefault(name_key(line.correction), line)
-        if seen and line.mark != NOT_CHECKED:
-            (named if line.mark == RIGHT else rejected).setdefault(seen, line)
-    clash = [*named.values(), *(line for name, line in rejected.items() if name in named)]
+    def __init__(self, names: Sequence[str], *, growing: bool) -> None:
+        self.names, self.growing = list(names), growing
+        self.ids = {name_key(name): index for index, name in enumerate(names)}
+
+    def __call__(self, name: str) -> int:
+        if name_key(name) not in self.ids:
+            if not self.growing:
+                raise InputError(
+                    f"{quoted(name)} is not one of the classes {listing(self.names)}.{did_you_mean(name, self.names)} "
+                    "Correct the sheet or, for a new class, add --allow-new-classes."
+                )
+            self.ids[name_key(name)] = len(self.names)
+            self.names.append(name)
+        return self.ids[name_key(name)]
+
+
+def _seen_label(train: Examples, row: int, line: Line, classes: _Classes) -> Label:
+    """A line speaks of the label that the reviewer saw, which the training file may since have changed."""
+    return train.parse(row, line.label, classes) if line.label else train.labels[row]
+
+
+def _named_labels(train: Examples, row: int, line: Line, classes: _Classes) -> list[Label]:
+    """The labels that the line says are true."""
+    try:
+        labels = [train.parse(row, line.correction, classes)] if line.correction else []
+        labels += [_seen_label(train, row, line, classes)] if line.mark == RIGHT else []
+    except InputError as error:
+        raise InputError(f"{line.where}: {error}") from None
+    return [label for label in labels if label != IGNORE_INDEX]
+
+
+def _conclude(named: dict[Label, Line], rejected: dict[Label, Line]) -> Label:
+    """The true label that a row's lines name, or −100."""
+    clash = [*named.values(), *(line for label, line in rejected.items() if label in named)]
     if len(clash) > 1:
         first, second = clash[:2]
         if first is second:
@@ -110,7 +132,7 @@ def _conclude(lines: list[Line], current_label: str) -> tuple[str, dict[str, Lin
         raise InputError(
             f"{first.where} and {second.where} contradict each other. Change or clear one of the answers."
         )
-    return next(iter(named), ""), rejected
+    return next(iter(named), IGNORE_INDEX)
 
 
 def _own_lines(train: Examples) -> list[tuple[int, Line]]:

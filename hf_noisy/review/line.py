@@ -15,6 +15,7 @@ class Line:
         row: its position among the training file's data rows when the sheet was made.
         mark: `RIGHT`, `WRONG` or `NOT_CHECKED`.
         correction: the true class, or "".
+        suspect: which part of a label with many parts is in doubt.
         drawn: why it is on the sheet: `random`, `uncertain`, `suspect`, or "" if that is not known.
         where: its place in the sheet, for messages.
     """
@@ -29,6 +30,7 @@ class Line:
     id: str | None = None
     drawn: str = ""
     where: str = ""
+    suspect: str | None = None
 
     @property
     def answered(self) -> bool:

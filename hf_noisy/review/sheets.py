@@ -18,10 +18,12 @@ from .line import FORMAT_VERSION, Line
 _REQUIRED = ("row", "text", "label", "is_correct", "corrected_label")
 # A workbook's cell holds 32,767 characters, and nobody reads that far.
 SHOWN_CHARACTERS = 10_000
-_WIDTHS = {"text": 80, "text_pair": 60, "label": 20, "corrected_label": 20, "suggested_label": 20}
+_WIDTHS = {"text": 80, "text_pair": 60, "label": 20, "corrected_label": 20, "suggested_label": 20, "suspect": 40}
 
 
-def check_new_sheet(path: Path) -> None:
+def check_new_sheet(path: Path, classes: Sequence[str]) -> None:
+    if path.suffix.lower() == ".json" and not classes:
+        raise InputError("Label Studio tasks are written only for one class per row. Give a .xlsx or .csv sheet.")
     if path.suffix.lower() not in (".xlsx", ".csv", ".json"):
         raise InputError(f"{path} must end in .xlsx, .csv, or .json for Label Studio.")
     check_new_file(path)
@@ -30,6 +32,7 @@ def check_new_sheet(path: Path) -> None:
 
 
 def write_sheet(path: Path, lines: Sequence[Line], classes: Sequence[str]) -> None:
+    """`classes` are those to pick from; there are none where a label is written out."""
     records = [_as_record(line) for line in lines]
     if path.suffix.lower() == ".json":
         label_studio.write_tasks(path, records, classes)
@@ -65,7 +68,8 @@ def _as_record(line: Line) -> dict[str, Any]:
         "label": line.label,
         "is_correct": {RIGHT: "yes", WRONG: "no"}.get(line.mark),
         "corrected_label": line.correction or None,
-        "suggested_label": line.suggestion,
+        "suggested_label": line.suggestion[:SHOWN_CHARACTERS],
+        **({} if line.suspect is None else {"suspect": line.suspect[:SHOWN_CHARACTERS]}),
         **({} if line.id is None else {"id": line.id}),
         "drawn": line.drawn,
         "format_version": FORMAT_VERSION,
@@ -95,6 +99,7 @@ def as_line(record: Mapping[str, Any], where: str, id_column: str | None = None)
         id=as_name(record.get(column_key(id_column or "id"), record.get("id"))) or None,
         drawn=name_key(record.get("drawn")),
         where=where,
+        suspect=as_text(record["suspect"]) if "suspect" in record else None,
     )
 
 
@@ -114,11 +119,11 @@ def _write_workbook(path: Path, records: list[dict[str, Any]], classes: Sequence
 
     letters = {name: get_column_letter(index) for index, name in enumerate(records[0], 1)}
     for name, letter in letters.items():
-        sheet.column_dimensions[letter].width = _WIDTHS.get(name, 14)
+        sheet.column_dimensions[letter].width = _WIDTHS.get(name, 14) * (3 if "label" in name and not classes else 1)
     sheet.freeze_panes = "A2"
     sheet.auto_filter.ref = f"A1:{letters['format_version']}{len(records) + 1}"
     choices = {"is_correct": '"yes,no"', "corrected_label": f"classes!$A$1:$A${len(classes)}"}
-    for name, formula in choices.items():
+    for name, formula in list(choices.items())[: 2 if classes else 1]:
         # A warning, not a refusal: a correction may name a new class.
         menu = DataValidation(
             type="list", formula1=formula, allow_blank=True, showErrorMessage=True, errorStyle="warning"

@@ -37,6 +37,7 @@ class CoTeachingTrainer(ClassificationTrainer):
     """
 
     config_class = CoTeachingConfig
+    method = "co_teaching"
 
     def _wrap(self, network: nn.Module) -> NetworkPair:
         return NetworkPair(super()._wrap(network).model)
@@ -64,8 +65,5 @@ class CoTeachingTrainer(ClassificationTrainer):
 
     def _validation_accuracy(self) -> float:
         dataset = next(iter(self.eval_dataset.values())) if isinstance(self.eval_dataset, dict) else self.eval_dataset
-        labels = self.task.label_ids(dataset, self.task.label_column(dataset) or "label", "eval_dataset")
-        return float((self._probabilities(dataset).argmax(1) == labels).mean())
-
-    def _describe(self) -> dict[str, Any]:
-        return {**super()._describe(), "method": "co_teaching"}
+        labels = self.task.read_labels(dataset, "eval_dataset").ids
+        return float((self._beliefs(dataset).argmax(1) == labels).mean())

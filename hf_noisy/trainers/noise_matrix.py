@@ -36,6 +36,7 @@ class NoiseMatrixTrainer(ClassificationTrainer):
     """
 
     config_class = NoiseMatrixConfig
+    method = "noise_matrix"
 
     def __init__(self, *args: Any, noise_matrix: np.ndarray | Tensor | PathLike | None = None, **kwargs: Any) -> None:
         self._given_matrix: Any = noise_matrix
@@ -67,7 +68,8 @@ class NoiseMatrixTrainer(ClassificationTrainer):
     def _estimate_after_warmup(self) -> None:
         if self.state.global_step == min(self._steps(self.args.matrix_warmup_steps), self.state.max_steps - 1):
             rows = np.sort(np.random.default_rng(self.args.seed).permutation(self._phases()[0])[:20_000])
-            matrix = matrix_from_predictions(self._probabilities(self.train_dataset, rows), self.labels[rows])
+            labels = self.labels[self._labels_in(rows)]
+            matrix = matrix_from_predictions(self._beliefs(self.train_dataset, rows), labels)
             self.model.parts["noise_matrix"].matrix.copy_(torch.from_numpy(matrix))
 
     def _training_loss(self, model: nn.Module, batch: dict[str, Any]) -> tuple[Tensor, Tensor]:

@@ -4,7 +4,6 @@ import warnings
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import torch
 from torch import Tensor, nn
 
@@ -12,16 +11,16 @@ from ..errors import InputError
 from ..losses import LOSSES, LossFunction, er_gce, lowest_safe_beta
 from ..modeling.configs import NoisyConfig
 from ..modeling.noisy_model import NoisyModel
-from ..modeling.rows import as_dataset, read_marks, token_counts
+from ..modeling.rows import as_dataset, token_counts
 from ..modeling.sampling import Draw
-from ..options import IGNORE_INDEX, NOT_CHECKED
+from ..options import DISPUTED, IGNORE_INDEX, NOT_CHECKED, RIGHT
 from .classification import ClassificationTrainer
 
 
 class NoisyTrainer(ClassificationTrainer):
-    """Trains a classifier with a robust loss, whose trust β in a label is fixed or set row by row.
+    """Trains with a robust loss, whose trust β is fixed or set label by label: per row, word, class or target token.
 
-    - `fixed`: β is `beta_min` on every row.
+    - `fixed`: β is `beta_min` on every label.
     - `joint` (algorithm 1): a `QualityHead` sets β, and descends the same loss as the classifier. Nothing tells it
       which labels are wrong, so this β is no error detector.
     - `iterative` (algorithm 2): each epoch first goes through the checked rows, where the head and the encoder learn
@@ -29,13 +28,13 @@ class NoisyTrainer(ClassificationTrainer):
       binary cross-entropy is on β; ours is on β̂, because under a high `beta_min` the former saturates.
 
     The mean β is logged as `beta`, and the loss on the marks as `quality_loss`. In `iterative` mode, `score_labels`
-    also draws on the head, and adds each row's mean `beta`.
+    also draws on the head, and adds each label's mean `beta`.
 
     Args:
         aux_dataset: checked rows from outside `train_dataset`, with `label` and `is_correct`. Only the head's pass
             sees them. Marks may also come from an `is_correct` column of `train_dataset`.
-        loss_fn: a loss of your own, `(logits, labels, beta) -> one value per row`, in place of `args.loss_type`.
-            It gets float32 logits, one β per row, and never the label −100.
+        loss_fn: a loss of your own, `(logits, labels, beta) -> one value per label`, in place of `args.loss_type`.
+            It gets float32 logits, one β per label, and never the label −100.
 
     All other arguments are `Trainer`'s, and `peft_config`. `model` may be a Hub name or a folder, and data sets may
     hold raw `text` and class names.
@@ -48,6 +47,7 @@ class NoisyTrainer(ClassificationTrainer):
     """
 
     config_class = NoisyConfig
+    method = "joint"
 
     def __init__(
         self, *args: Any, aux_dataset: Any = None, loss_fn: LossFunction | None = None, **kwargs: Any
@@ -57,16 +57,23 @@ class NoisyTrainer(ClassificationTrainer):
 
     def _read_labels(self) -> None:
         super()._read_labels()
-        self._all_marks = self.marks
+        self._all_marks, self._all_starts = self.marks, self.label_starts
         if self.aux_dataset is not None:
             self.aux_dataset = self._prepare_dataset(as_dataset(self.aux_dataset, "aux_dataset"), "aux_dataset")
-            aux_marks = read_marks(self.aux_dataset, "aux_dataset")
-            if (aux_marks == NOT_CHECKED).all() or self.task.label_column(self.aux_dataset) is None:
-                raise InputError("aux_dataset needs a `label` column, and an `is_correct` column with yes or no.")
-            self._all_marks = np.concatenate([self.marks, aux_marks])
+            self._add_aux_marks()
         self.loss_fn = self._users_loss or LOSSES[self.args.loss_type]
         self.beta_mode = self._choose_mode()
         self.beta_min = self._choose_beta_min()
+
+    def _add_aux_marks(self) -> None:
+        marks = np.zeros(0)
+        if self.task.label_column(self.aux_dataset):
+            labels = self.task.read_labels(self.aux_dataset, "aux_dataset")
+            marks = self.task.read_marks(self.aux_dataset, labels, "aux_dataset")
+        if (marks == NOT_CHECKED).all():
+            raise InputError("aux_dataset needs a `label` column, and an `is_correct` column with yes or no.")
+        self._all_marks = np.concatenate([self.marks, marks])
+        self._all_starts = np.concatenate([self.label_starts, len(self.marks) + labels.starts[1:]])
 
     def _choose_mode(self) -> str:
         if self.loss_fn is LOSSES["ce"]:
@@ -88,13 +95,13 @@ class NoisyTrainer(ClassificationTrainer):
     def _choose_beta_min(self) -> float:
         if self.loss_fn is LOSSES["ce"]:
             return 1.0
-        bound = lowest_safe_beta(len(self.task.classes))
+        bound = lowest_safe_beta(max(self.task.num_choices, 2))
         if self.args.beta_min is None:
             return round(max(0.8, bound + 0.05), 2)
         if self.loss_fn is er_gce and self.args.beta_min < bound:
             warnings.warn(
                 f"beta_min={self.args.beta_min} is below {bound}, the least at which ER-GCE learns well with "
-                f"{len(self.task.classes)} classes. It can cost 10 points of accuracy.",
+                f"{self.task.num_choices:,} classes. It can cost 10 points of accuracy.",
                 stacklevel=2,
             )
         return self.args.beta_min
@@ -102,8 +109,9 @@ class NoisyTrainer(ClassificationTrainer):
     def _wrap(self, network: nn.Module) -> NoisyModel:
         head = None if self.beta_mode == "fixed" else self.args.head_type
         if not isinstance(network, NoisyModel):
-            return NoisyModel(network, head)
-        return NoisyModel(network.model, head) if head and network.quality_head is None else network
+            return NoisyModel(network, head, task=self.task.name)
+        network.task = type(self.task)
+        return self._wrap(network.model) if head and network.quality_head is None else network
 
     def _own_learning_rates(self) -> list[tuple[nn.Module, float]]:
         return [*super()._own_learning_rates(), (self.model.parts, self.args.head_learning_rate)]
@@ -120,14 +128,14 @@ class NoisyTrainer(ClassificationTrainer):
         return np.concatenate([super()._row_lengths(), token_counts(self.aux_dataset) if self._uses_aux else []])
 
     def _phases(self) -> list[np.ndarray]:
-        checked = [np.flatnonzero(self._all_marks != NOT_CHECKED)] if self.beta_mode == "iterative" else []
-        return checked + super()._phases()
+        checked = self._rows_with(self._all_marks != NOT_CHECKED, self._all_starts)
+        return [checked] * (self.beta_mode == "iterative") + super()._phases()
 
     def _prepare_row(self, row: dict[str, Any], draw: Draw) -> dict[str, Any]:
         """Only the head's pass carries marks, so that a batch shows its pass without a look at its values."""
         row = super()._prepare_row(row, draw)
         if self.beta_mode == "iterative" and draw.phase == 0:
-            row["is_correct"] = int(self._all_marks[draw.row])
+            row["is_correct"] = self._all_marks[slice(*self._all_starts[draw.row : draw.row + 2])].tolist()
             if self._uses_aux and (column := self.task.label_column(self.aux_dataset)):
                 row[column] = row.pop("labels" if "labels" in row else "label")
         return row
@@ -139,7 +147,7 @@ class NoisyTrainer(ClassificationTrainer):
         iterative = self.beta_mode == "iterative"
         if iterative and "is_correct" in batch:
             return self._quality_loss(model, batch)
-        labels = batch["labels"]
+        labels = batch["labels"].long()
         warming_up = self._warming_up()
         needs_head = iterative or (self.beta_mode == "joint" and not warming_up)
         outputs = model(
@@ -152,9 +160,9 @@ class NoisyTrainer(ClassificationTrainer):
             beta = beta + outputs.quality * (1 - beta)
         labelled = labels != IGNORE_INDEX
         self._track("beta", beta, labelled)
-        losses = self.loss_fn(outputs.logits.float(), labels * labelled, beta)
+        losses = self.loss_fn(self.task.choices(outputs.logits).float(), labels * labelled, beta)
         if losses.shape != labels.shape:
-            raise InputError(f"loss_fn must return one value per row, but returned shape {tuple(losses.shape)}.")
+            raise InputError(f"loss_fn must return one value per label, but returned shape {tuple(losses.shape)}.")
         return losses.masked_fill(~labelled, 0.0), outputs.logits
 
     def _quality_loss(self, model: nn.Module, batch: dict[str, Any]) -> tuple[Tensor, Tensor]:
@@ -162,16 +170,17 @@ class NoisyTrainer(ClassificationTrainer):
         # An untrained head would only teach the encoder to forget.
         hold = "model" if self._warming_up() else "classifier"
         outputs = model(**self._model_inputs(batch), labels=labels, hold=hold)
-        checked = (marks != NOT_CHECKED) & (labels != IGNORE_INDEX)
-        likelihood = torch.where(marks > 0, outputs.quality, 1 - outputs.quality)
+        # Of a row's disputed labels, the one that the head trusts least is taken to be the wrong one.
+        disputed = outputs.quality.detach().masked_fill(marks != DISPUTED, torch.inf).view(len(labels), -1)
+        blamed = (disputed == disputed.amin(1, keepdim=True)).view(labels.shape) & (marks == DISPUTED)
+        checked = ((marks >= 0) | blamed) & (labels != IGNORE_INDEX)
+        likelihood = torch.where(marks == RIGHT, outputs.quality, 1 - outputs.quality)
         losses = -(likelihood + 1e-7).log() * checked
         self._track("quality_loss", losses, checked)
         return losses, outputs.logits
 
-    def _extra_scores(self, quality: np.ndarray) -> dict[str, Any]:
-        if self.beta_mode != "iterative":
-            return {}
-        return {"beta": pa.array(self.beta_min + quality * (1 - self.beta_min), mask=np.isnan(quality))}
+    def _beta(self, quality: np.ndarray) -> np.ndarray | None:
+        return self.beta_min + quality * (1 - self.beta_min) if self.beta_mode == "iterative" else None
 
     def _describe(self) -> dict[str, Any]:
         info = super()._describe()

@@ -1,4 +1,4 @@
-"""What the model thought of each row whenever it trained on it."""
+"""What the model thought of each label whenever it trained on it."""
 
 from pathlib import Path
 from typing import Any
@@ -12,22 +12,22 @@ _FILE = "predictions.safetensors"
 
 
 class PredictionLog:
-    """Weighted sums of each row's values, such as class probabilities, over its visits.
+    """Weighted sums of each label's values, such as class probabilities, over its visits.
 
     The sums stay on the training device, so recording never waits for it. Each process holds its own share.
     """
 
-    def __init__(self, rows: int, width: int, accelerator: Any) -> None:
+    def __init__(self, labels: int, width: int, accelerator: Any) -> None:
         self.accelerator = accelerator
-        # The last column sums the weights. The last row takes the padding, whose id is −1.
-        self.sums = torch.zeros(rows + 1, width + 1, device=accelerator.device)
+        # The last column sums the weights. The last row takes the padding, whose index is −1.
+        self.sums = torch.zeros(labels + 1, width + 1, device=accelerator.device)
 
-    def add(self, row_ids: Tensor, values: Tensor, weight: float) -> None:
+    def add(self, indexes: Tensor, values: Tensor, weight: float) -> None:
         weighted = torch.nn.functional.pad(values.detach().float(), (0, 1), value=1.0) * weight
-        self.sums.index_add_(0, row_ids % len(self.sums), weighted)
+        self.sums.index_add_(0, indexes % len(self.sums), weighted)
 
     def means(self) -> np.ndarray:
-        """Each row's weighted mean; NaN for a row that was never visited."""
+        """Each label's weighted mean; NaN for one that was never visited."""
         sums = self._total()[:-1]
         return (sums[:, :-1] / sums[:, -1:]).numpy()
 

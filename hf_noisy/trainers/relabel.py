@@ -11,11 +11,11 @@ from torch import Tensor, nn
 from ..cells import as_name
 from ..errors import InputError
 from ..maths.posterior import Verdicts, restricted
-from ..maths.teacher import Lesson, teach
+from ..maths.teacher import Lesson
 from ..modeling.configs import RelabelConfig
 from ..modeling.rows import as_dataset, column_names, read_column
 from ..modeling.sampling import Draw
-from ..options import IGNORE_INDEX, NOT_CHECKED, RIGHT, WRONG
+from ..options import IGNORE_INDEX, RIGHT, TASKS, WRONG
 from .classification import ClassificationTrainer
 
 # A short fine-tuning underfits soft targets, so they are the posterior raised to this power.
@@ -38,6 +38,9 @@ class RelabelTrainer(ClassificationTrainer):
     - `drawn`: `random` on rows that were drawn at random. Without it, the trainer tests whether the answered rows look
       like a random sample. If they do not, it trusts the given labels more, and gains less.
 
+    For tags, `corrected_label` is a list of them, and the teacher also works without any answer: it then doubts the
+    `O` on words that look like names.
+
     Args:
         trusted_dataset: further rows whose `label` is right. Only the teacher sees them.
 
@@ -45,6 +48,7 @@ class RelabelTrainer(ClassificationTrainer):
     """
 
     config_class = RelabelConfig
+    method = "relabel"
 
     def __init__(self, *args: Any, trusted_dataset: Any = None, **kwargs: Any) -> None:
         self.trusted_dataset = as_dataset(trusted_dataset, "trusted_dataset")
@@ -56,13 +60,13 @@ class RelabelTrainer(ClassificationTrainer):
         self.trusted_dataset = self._prepare_dataset(self.trusted_dataset, "trusted_dataset")
         self.corrections = np.full(len(self.labels), IGNORE_INDEX)
         if "corrected_label" in column_names(self.train_dataset):
-            self.corrections = self.task.label_ids(self.train_dataset, "corrected_label", "train_dataset")
+            self.corrections = self.task.read_corrections(self.train_dataset, "train_dataset")
         corrected = (self.corrections >= 0) & (self.labels >= 0)
         implied = np.where(self.corrections == self.labels, RIGHT, WRONG)
-        if (clashes := np.flatnonzero(corrected & (self.marks != NOT_CHECKED) & (self.marks != implied))).size:
+        if (clashes := self._rows_with(corrected & (self.marks >= 0) & (self.marks != implied))).size:
             raise InputError(f"train_dataset, row {clashes[0]}: is_correct and corrected_label contradict each other.")
         self.marks = np.where(corrected, implied, self.marks)
-        if not (self._verdicts().answered.any() or self.trusted_dataset):
+        if TASKS[self.task.name].needs_answers and not (self._answered().any() or self.trusted_dataset):
             raise InputError(
                 "The relabel method learns from reviewed rows, and there are none. Give it a filled sheet with "
                 "--reviewed, or an `is_correct` or `corrected_label` column, or use another method."
@@ -71,22 +75,22 @@ class RelabelTrainer(ClassificationTrainer):
     def _verdicts(self) -> Verdicts:
         return Verdicts(self.labels, self.marks, self.corrections)
 
+    def _answered(self) -> np.ndarray:
+        return super()._answered() | (self.corrections >= 0)
+
     @cached_property
     def lesson(self) -> Lesson:
         """The teacher's conclusions. They are worked out on first use, and at the latest when training starts."""
         rows, verdicts, count = self.train_dataset, self._verdicts(), len(self.labels)
-        drawn = read_column(rows, "drawn") if "drawn" in column_names(rows) else [""] * count
-        texts = self.task.texts(rows, self.processing_class)
+        texts, drawn = self.task.texts(rows, self.processing_class), read_column(rows, "drawn")
         if trusted := self.trusted_dataset:
-            truth = self.task.label_ids(trusted, self.task.label_column(trusted) or "label", "trusted_dataset")
+            truth = self.task.read_labels(trusted, "trusted_dataset").ids
             nothing = np.full(len(truth), IGNORE_INDEX)
             verdicts = Verdicts(*map(np.concatenate, zip(verdicts, (nothing, nothing, truth), strict=True)))
-            texts, drawn = texts + self.task.texts(trusted, self.processing_class), drawn + [""] * len(truth)
+            texts, drawn = texts + self.task.texts(trusted, self.processing_class), drawn + [""] * len(trusted)
             rows = torch.utils.data.ConcatDataset([rows, trusted])
         how = np.array([as_name(value).lower() for value in drawn], dtype=object)
-        lesson = teach(
-            texts, lambda ids: self._embed(rows, ids), verdicts, how, len(self.task.classes), self.args.seed
-        )
+        lesson = self.task.teach(texts, lambda ids: self._embed(rows, ids), verdicts, how, self.args.seed)
         return replace(lesson, posterior=lesson.posterior[:count])
 
     @property
@@ -107,19 +111,17 @@ class RelabelTrainer(ClassificationTrainer):
         return super().train(*args, **kwargs)
 
     def _phases(self) -> list[np.ndarray]:
-        return [np.arange(len(self.labels))]
+        return [np.flatnonzero(np.diff(self.label_starts))]
 
     def _prepare_row(self, row: dict[str, Any], draw: Draw) -> dict[str, Any]:
-        """Every row counts, with or without a label. Its target is looked up by `row_id`."""
-        return {**super()._prepare_row(row, draw), "labels" if "labels" in row else "label": 0}
+        """A row counts even if its one label is missing. Targets are looked up by `row_id`."""
+        column = "labels" if "labels" in row else "label"
+        return {**super()._prepare_row(row, draw), column: row[column] if np.ndim(row[column]) else 0}
 
     def _training_loss(self, model: nn.Module, batch: dict[str, Any]) -> tuple[Tensor, Tensor]:
         logits = model(**self._model_inputs(batch)).logits
-        losses = nn.functional.cross_entropy(logits.float(), self._targets[batch["row_id"]], reduction="none")
+        losses = -(self._targets[self._label_indexes(batch)] * logits.float().log_softmax(-1)).sum(-1)
         return losses * (batch["labels"] != IGNORE_INDEX), logits
 
-    def _seen_probabilities(self) -> tuple[np.ndarray, np.ndarray]:
+    def _seen_beliefs(self) -> tuple[np.ndarray, np.ndarray]:
         return self.lesson.posterior, np.full(len(self.labels), np.nan)
-
-    def _describe(self) -> dict[str, Any]:
-        return {**super()._describe(), "method": "relabel", "reviewed_rows": int(self._verdicts().answered.sum())}

@@ -1,0 +1,72 @@
+"""Settling which classes a label column holds."""
+
+import unicodedata
+import warnings
+from collections import Counter
+from collections.abc import Iterable
+
+from ..cells import as_name, name_key, sorted_names
+from ..errors import InputError, listing, quoted
+from ..options import IGNORE_INDEX, MAX_CLASS_NAME_LENGTH, MAX_CLASSES
+from .columns import Columns
+from .table import Table
+
+
+class ClassNames:
+    """Counts the spellings in a column, and refuses it as soon as they cannot be classes."""
+
+    def __init__(self, table: Table, columns: Columns) -> None:
+        self.table, self.columns = table, columns
+        self.counts: Counter[str] = Counter()
+        self._names: dict[tuple[type, object], str] = {}
+
+    def add(self, value: object, place: int) -> str:
+        """The value's spelling, which is empty for a blank."""
+        if (key := (type(value), value)) not in self._names:
+            self._names[key] = as_name(value)
+            if len(self._names[key]) > MAX_CLASS_NAME_LENGTH:
+                evidence = f"{self.table.unit} {place} has over {MAX_CLASS_NAME_LENGTH} characters"
+                raise not_classes(self.table, self.columns, evidence)
+            self._check_count(len(self._names) // 4)
+        self.counts[self._names[key]] += 1
+        return self._names[key]
+
+    def settle(self, *, declared: bool = True) -> tuple[list[str], dict[str, int]]:
+        """The declared classes, else those in use under their commonest spellings; and each spelling's id."""
+        variants: dict[str, list[str]] = {}
+        for spelling, _ in (self.counts - Counter({"": self.counts[""]})).most_common():
+            variants.setdefault(name_key(spelling), []).append(spelling)
+        self._check_count(len(variants))
+        if merged := [" = ".join(names) for names in variants.values() if len(names) > 1]:
+            warnings.warn(
+                f"{self.table.name}: these spellings are read as one class: {listing(merged)}.", stacklevel=2
+            )
+        used = [names[0] for names in variants.values()]
+        _warn_of_lookalikes(self.table, used)
+        listed = self.table.declared.get(self.columns.label or "", ()) if declared else ()
+        classes = list(map(as_name, listed)) or sorted_names(used)
+        ids = {name_key(name): index for index, name in enumerate(classes)}
+        return classes, {spelling: ids.get(name_key(spelling), IGNORE_INDEX) for spelling in self.counts}
+
+    def _check_count(self, count: int) -> None:
+        if count > MAX_CLASSES:
+            evidence = f"it has more different values than the limit of {MAX_CLASSES:,} classes"
+            raise not_classes(self.table, self.columns, evidence)
+
+
+def _warn_of_lookalikes(table: Table, classes: Iterable[str]) -> None:
+    """Labels from a language model often come with a full stop or in quotes. Only the user knows if that matters."""
+    groups: dict[str, list[str]] = {}
+    for name in classes:
+        groups.setdefault(name_key(unicodedata.normalize("NFKC", name).strip(" .,;\"'`*")), []).append(name)
+    if alike := [" and ".join(names) for key, names in groups.items() if key and len(names) > 1]:
+        warnings.warn(
+            f"{table.name}: these look alike, but are read as different classes: {listing(alike)}.", stacklevel=2
+        )
+
+
+def not_classes(table: Table, columns: Columns, evidence: str) -> InputError:
+    return InputError(
+        f"{table.name}: the column {quoted(columns.label)} looks like ids or free text, not classes: {evidence}. "
+        "Name the right one with --label-column or, for texts to generate, add --task seq2seq."
+    )

@@ -1,0 +1,96 @@
+"""Texts with a set of classes each."""
+
+import json
+import re
+from collections.abc import Callable, Container, Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+from ..cells import as_list, as_text, name_key
+from ..errors import InputError, quoted
+from ..options import DISPUTED, IGNORE_INDEX, RIGHT, WRONG
+from .class_names import ClassNames
+from .columns import Columns
+from .examples import Examples, Label, LabelCell
+from .table import Table
+
+# In a review sheet, a blank cell is no answer.
+_NONE = "(none)"
+# A comma comes last, because it may be part of a name.
+_DELIMITERS = ";|\n,"
+
+
+class LabelSets(Examples):
+    """A cell is a list, or names with a delimiter between them. An empty one says that no class applies."""
+
+    task = "multilabel"
+    usual_names = ((), ("labels", "label", "tags", "classes", "categories", "topics"))
+
+    @classmethod
+    def _read_labels(cls, table: Table, columns: Columns, cells: Iterable[LabelCell]) -> tuple[list[str], list[Label]]:
+        rows = [(place, listed if (listed := as_list(cell)) is not None else cell) for place, _, cell in cells]
+        written = {as_text(cell) for _, cell in rows if not isinstance(cell, list)}
+        delimiter = next((sign for sign in _DELIMITERS if any(sign in text for text in written)), ",")
+        known = {name_key(part) for text in written for part in text.split(delimiter)}
+        split = {text: [name for part in text.split(delimiter) for name in _split(part, known)] for text in written}
+        lists = [cell if isinstance(cell, list) else split[as_text(cell)] for _, cell in rows]
+        if width := _multi_hot_width(lists):
+            return list(map(str, range(width))), [frozenset(i for i in range(width) if flags[i]) for flags in lists]
+
+        names, spellings = ClassNames(table, columns), []
+        for (place, cell), items in zip(rows, lists, strict=True):
+            if isinstance(cell, dict) or any(isinstance(item, list | dict) for item in items):
+                raise InputError(f"{table.where(place)}: the label is {quoted(cell)}. Make it a list of class names.")
+            spellings.append([names.add(item, place) for item in items if item != _NONE])
+        classes, ids = names.settle()
+        return classes, [frozenset(ids[name] for name in row if name) for row in spellings]
+
+    @cached_property
+    def _known(self) -> set[str]:
+        return set(map(name_key, self.classes))
+
+    def _show(self, row: int, label: Label) -> str:
+        names = self.as_cell(label, self.classes)
+        return json.dumps(names, ensure_ascii=False) if ";" in "".join(names) else "; ".join(names) or _NONE
+
+    def parse(self, row: int, cell: str, class_id: Callable[[str], int]) -> Label:
+        names: Any = as_list(cell)
+        if names is None:
+            parts = [] if name_key(cell) == _NONE else cell.split(";")
+            names = [
+                n for part in parts for n in ([part] if name_key(part) in self._known else re.split("[|,]", part))
+            ]
+        return frozenset(class_id(str(name).strip()) for name in names if name_key(name))
+
+    @classmethod
+    def as_cell(cls, label: Label, classes: Sequence[str]) -> list[str]:
+        return [classes[index] for index in sorted(label)]
+
+    def marks_for(self, row: int, mark: int, correction: Label) -> list[int]:
+        classes, given = range(len(self.classes)), self.labels[row]
+        if correction == IGNORE_INDEX:
+            return [DISPUTED if mark == WRONG else mark for _ in classes]
+        return [RIGHT if (index in given) == (index in correction) else WRONG for index in classes]
+
+    def suspect_parts(self, row: int, suggested: Label, p_wrong: Sequence[float]) -> dict[str, Any]:
+        """The class that is likeliest to be missing, the one likeliest to be spurious, and the worse of the two."""
+        given, parts = self.labels[row], dict[str, Any]()
+        worst = max(range(len(p_wrong)), key=p_wrong.__getitem__)
+        parts["suspect"] = f"{'spurious' if worst in given else 'missing'}: {self.classes[worst]}"
+        for kind, candidates in (("missing", set(range(len(p_wrong))) - given), ("spurious", given)):
+            index = max(candidates, key=p_wrong.__getitem__, default=None)
+            parts[f"{kind}_label"] = None if index is None else self.classes[index]
+            parts[f"p_{kind}"] = None if index is None else round(p_wrong[index], 6)
+        return parts
+
+
+def _split(part: str, known: Container[str]) -> list[str]:
+    """Another delimiter than the column's own counts only between names that also stand alone."""
+    pieces = re.split(f"[{_DELIMITERS}]", part)
+    return [piece.strip() for piece in pieces] if all(name_key(p) in known for p in pieces) else [part.strip()]
+
+
+def _multi_hot_width(lists: Sequence[list[Any]]) -> int:
+    """How many classes every list has a 0 or 1 for; 0 if they are lists of names."""
+    widths = {len(items) if all(item in (0, 1) for item in items) else 0 for items in lists}
+    return max(widths) if len(widths) == 1 and widths != {1} else 0

@@ -1,0 +1,179 @@
+"""Sentences with a tag for each word."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..cells import as_list, as_name, as_text
+from ..errors import InputError, quoted
+from ..maths.spans import OUTSIDE, Span, spans_of, tags_of
+from ..options import DISPUTED, IGNORE_INDEX, MAX_WORDS, RIGHT, WRONG
+from .class_names import ClassNames
+from .columns import Columns
+from .conll import TAG, looks_like_conll, open_conll
+from .examples import Examples, Label, LabelCell
+from .reading import suffix_of
+from .table import Table
+
+_TABLES = (".csv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".xlsm")
+_EITHER = (".tsv", ".tab", ".txt")
+_SPAN_END = re.compile(r"\] ?\((.+?)\)(?= |$)")
+
+
+class TaggedSentences(Examples):
+    """A text is the words joined by spaces, and a label the ids of their BIO tags.
+
+    People see a label as the sentence with its spans marked: `[Kojima Minoru](PER) played guitar`.
+    """
+
+    task = "token"
+    usual_names = (("tokens", "words", "text", "sentence"), ("tags", "ner_tags", "labels", "label"))
+
+    @classmethod
+    def open(cls, source: Any, named: Columns, split: str | None) -> Table:
+        return open_conll(Path(source).expanduser()) if is_conll(source, split) else super().open(source, named, split)
+
+    @classmethod
+    def find_columns(cls, table: Table, named: Columns, *, labelled: bool = True) -> Columns:
+        if named.text_pair:
+            raise InputError("The task token reads one sentence a row. Leave out --text-pair-column.")
+        return super().find_columns(table, named, labelled=labelled)
+
+    @classmethod
+    def _text(cls, cell: Any, table: Table, place: int) -> str:
+        """White space within a word becomes an underscore, so that the text splits into its words again."""
+        words = ["_".join(Examples._text(word, table, place).split()) or "_" for word in _items(cell)]
+        if len(words) > MAX_WORDS:
+            raise InputError(
+                f"{table.where(place)}: a sentence has more words than the limit of {MAX_WORDS:,}. Split it; in a "
+                "CoNLL file, with empty lines."
+            )
+        return " ".join(words)
+
+    @classmethod
+    def _read_labels(cls, table: Table, columns: Columns, cells: Iterable[LabelCell]) -> tuple[list[str], list[Label]]:
+        types, rows = ClassNames(table, columns), list[tuple[list[Span], int]]()
+        for place, text, cell in cells:
+            try:
+                tags = _checked_tags(_items(cell), len(text.split())) if _items(cell) else []
+            except InputError as error:
+                raise InputError(f"{table.where(place)}: {error}") from None
+            rows.append(([span._replace(type=types.add(span.type, place)) for span in _spans(tags)], len(tags)))
+        names, ids = types.settle(declared=False)
+        classes = [OUTSIDE, *(f"{prefix}-{name}" for name in names for prefix in "BI")]
+        tag_ids = {tag: index for index, tag in enumerate(classes)}
+
+        def label(spans: list[Span], length: int) -> Label:
+            tags = tags_of((span._replace(type=names[ids[span.type]]) for span in spans), length)
+            return tuple(tag_ids[tag] for tag in tags) or IGNORE_INDEX
+
+        return classes, [label(*row) for row in rows]
+
+    def model_columns(self) -> dict[str, list[Any]]:
+        return {"tokens": [text.split() for text in self.texts]}
+
+    @classmethod
+    def as_cell(cls, label: Label, classes: Sequence[str]) -> list[str]:
+        return [classes[tag] for tag in label]
+
+    def _spans(self, label: Label) -> list[Span]:
+        return spans_of(self.as_cell(label, self.classes))
+
+    def _show(self, row: int, label: Label) -> str:
+        words = self.texts[row].split()
+        for start, end, kind in self._spans(label):
+            words[start] = f"[{words[start]}"
+            words[end - 1] += f"]({kind})"
+        return " ".join(words)
+
+    def parse(self, row: int, cell: str, class_id: Callable[[str], int]) -> Label:
+        """The sentence with its spans marked, or a tag for each of its words."""
+        words, items = [as_name(word) for word in self.texts[row].split()], _items(cell)
+        if list(map(as_name, items)) != words and all(TAG.fullmatch(as_text(item)) for item in items):
+            spans = _spans(_checked_tags(items, len(words)))
+        else:
+            spans = _marked_spans(as_name(cell), words)
+        return tuple(map(class_id, tags_of(spans, len(words))))
+
+    def marks_for(self, row: int, mark: int, correction: Label) -> list[int] | None:
+        given = self.labels[row]
+        if given == IGNORE_INDEX:
+            return None
+        if correction == IGNORE_INDEX:
+            return [DISPUTED if mark == WRONG else mark] * len(given)
+        return [RIGHT if old == new else WRONG for old, new in zip(given, correction, strict=True)]
+
+    def suspect_parts(self, row: int, suggested: Label, p_wrong: Sequence[float]) -> dict[str, Any]:
+        """The most suspect word, widened to the given and the suggested span that it is in."""
+        words, worst = self.texts[row].split(), max(range(len(p_wrong)), key=p_wrong.__getitem__)
+        given, other = (
+            next(
+                (span for span in self._spans(label) if span.start <= worst < span.end),
+                Span(worst, worst + 1, OUTSIDE),
+            )
+            for label in (self.labels[row], suggested)
+        )
+        start, end = min(given.start, other.start), max(given.end, other.end)
+        span = " ".join(words[start:end])
+        return {
+            "suspect": " ".join([*words[:start], f"«{span}»", *words[end:]]),
+            "suspect_span": span,
+            "span_label": given.type,
+            "span_suggestion": other.type,
+        }
+
+    def confusions(self, suggested: Sequence[Label]) -> tuple[list[int], list[int]]:
+        rows = self.labelled_rows
+        return [tag for row in rows for tag in self.labels[row]], [tag for row in rows for tag in suggested[row]]
+
+
+def is_conll(source: Any, split: str | None) -> bool:
+    """A file of an unknown suffix is. One that may also be a table is told by its lines."""
+    if not isinstance(source, str | os.PathLike) or not (path := Path(source).expanduser()).is_file():
+        return False
+    if suffix_of(path) in _EITHER:
+        return looks_like_conll(path, labelled=split is not None)
+    return suffix_of(path) not in _TABLES
+
+
+def _items(cell: Any) -> list[Any]:
+    listed = as_list(cell)
+    return as_text(cell).split() if listed is None else listed
+
+
+def _checked_tags(items: list[Any], words: int) -> list[str]:
+    tags = [as_text(item).strip() for item in items]
+    if odd := [tag for tag in tags if not TAG.fullmatch(tag)]:
+        raise InputError(f"{quoted(odd[0])} is not a tag. Write O, or B- or I- and a type, as in B-PER.")
+    if len(tags) != words:
+        raise InputError(f"there are {len(tags)} tags for {words} words. Give each word one tag.")
+    return tags
+
+
+def _spans(tags: Sequence[str]) -> list[Span]:
+    """As `spans_of`, whatever the letter case. A type keeps the spelling that it has on the span's first word."""
+    return [span._replace(type=tags[span.start][2:]) for span in spans_of(map(str.upper, tags))]
+
+
+def _marked_spans(markup: str, words: Sequence[str]) -> list[Span]:
+    """The words are known, so a bracket among them is never taken for a mark."""
+    spans, start, at = [], None, 0
+    for index, word in enumerate(words):
+        if start is None and markup.startswith(f"[{word}", at):
+            start, at = index, at + 1
+        if not markup.startswith(word, at):
+            break
+        at += len(word)
+        if start is not None and (end := _SPAN_END.match(markup, at)):
+            spans.append(Span(start, index + 1, end[1].strip()))
+            start, at = None, end.end()
+        at += 1
+    else:
+        if start is None and at > len(markup):
+            return spans
+    near = quoted(markup[max(at - 15, 0) :], 30)
+    raise InputError(
+        f"cannot read the label near {near}. Keep the sentence's words, and mark a span as [New York](LOC)."
+    )

@@ -1,0 +1,158 @@
+"""Recording what a model thinks of each label while it trains, and scoring the labels from that."""
+
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import datasets
+import numpy as np
+import pyarrow as pa
+import torch
+from accelerate.utils import gather_object
+from torch import Tensor
+
+from ..errors import InputError
+from ..modeling.rows import token_counts
+from ..modeling.sampling import Draw, DrawnRows
+from ..modeling.tasks.base import Labels, Task
+from .base import BaseTrainer
+from .prediction_log import PredictionLog
+
+
+class ScoringTrainer(BaseTrainer):
+    """A trainer that knows its `task`, its training `labels` and a reviewer's `marks` on them.
+
+    Both arrays are flat, whatever the task: the labels of row `i` start at `label_starts[i]`.
+    """
+
+    task: Task
+    labels: np.ndarray
+    label_starts: np.ndarray
+    marks: np.ndarray
+    _log: PredictionLog | None = None
+
+    def _require_rows(self, purpose: str) -> None:
+        if not len(self.labels):
+            raise InputError(f"{purpose} needs a train_dataset whose rows can be counted, not a stream or nothing.")
+
+    def _rows_with(self, chosen: np.ndarray, starts: np.ndarray | None = None) -> np.ndarray:
+        """The rows that have one of the `chosen` labels."""
+        return np.flatnonzero(np.diff(np.append(0, chosen.cumsum())[self.label_starts if starts is None else starts]))
+
+    def _labels_in(self, rows: np.ndarray) -> np.ndarray:
+        """Which labels belong to those rows."""
+        sizes = np.diff(self.label_starts)
+        return np.isin(np.arange(len(sizes)), rows).repeat(sizes)
+
+    @cached_property
+    def _starts_on_device(self) -> Tensor:
+        return torch.from_numpy(self.label_starts).to(self.args.device)
+
+    def _label_indexes(self, batch: dict[str, Any]) -> Tensor:
+        """Where each of a training batch's labels stands in `self.labels`; −1 for padding."""
+        rows, slots = batch["row_id"].unsqueeze(1), self.task.slots(batch["labels"])
+        flat = slots.view(len(rows), -1)
+        indexes = self._starts_on_device[rows] + flat.cumsum(1) - 1
+        return indexes.masked_fill(~flat | (rows < 0), -1).view(slots.shape)
+
+    # Passes outside training
+
+    def _apply(self, function: Callable[..., Tensor], dataset: Any, rows: np.ndarray | None) -> np.ndarray:
+        """`function(inputs, labels)` for each label of some or all rows, unseen by callbacks and by the generator."""
+        rows = np.arange(len(dataset)) if rows is None else rows
+        order = np.argsort(token_counts(dataset, rows=rows), kind="stable")
+        size, processes = self.args.per_device_eval_batch_size, self.accelerator.num_processes
+        collate = self._get_collator_with_removed_columns(self.data_collator)
+        served = DrawnRows(dataset, lambda row, draw: {key: row[key] for key in row if key != "is_correct"})
+        results = []
+        self.model.eval()
+        with torch.no_grad(), torch.random.fork_rng(devices=[]), self.accelerator.autocast():
+            for places in np.array_split(order, range(size, len(order), size))[self.args.process_index :: processes]:
+                draws = [Draw(row, 0, 0, padding=False) for row in rows[places].tolist()]
+                batch = self._prepare_inputs(collate(served.__getitems__(draws)))
+                slots = self.task.slots(batch["labels"])
+                values = function(self._model_inputs(batch), batch["labels"])[slots].float().cpu().numpy()
+                results.append((places.repeat(slots.view(len(places), -1).sum(1).tolist()), values))
+        owners, values = map(np.concatenate, zip(*gather_object(results), strict=True))
+        return values[np.argsort(owners, kind="stable")]
+
+    def _beliefs(self, dataset: Any, rows: np.ndarray | None = None) -> np.ndarray:
+        return self._apply(
+            lambda inputs, labels: self.task.beliefs(self.model(**inputs).logits, labels), dataset, rows
+        )
+
+    def _embed(self, dataset: Any, rows: np.ndarray) -> np.ndarray:
+        """The text behind each label, as the encoder sees it."""
+
+        def encodings(inputs: dict[str, Any], labels: Tensor) -> Tensor:
+            states = self.model.model(**inputs, output_hidden_states=True)["hidden_states"][-1].float()
+            return self.task.embeddings(states, inputs.get("attention_mask"))
+
+        return self._apply(encodings, dataset, rows)
+
+    def second_opinion(self) -> np.ndarray | None:
+        """Class probabilities from models that see only the other rows' labels, if the task has such models."""
+        rows = self.train_dataset
+        return self.task.second_opinion(rows, self.processing_class, lambda ids: self._embed(rows, ids), self.labels)
+
+    # Recording
+
+    def _record(self, batch: dict[str, Any], logits: Tensor, quality: Tensor | None = None) -> None:
+        """Note the model's view of each label, and a supervised head's, for `score_labels`.
+
+        A visit counts in proportion to how far training has come: early on the model knows nothing.
+        """
+        if self._log is not None and "row_id" in batch:
+            beliefs = self.task.beliefs(logits.detach(), batch["labels"]).flatten(end_dim=-2)
+            quality = torch.full_like(beliefs[:, 0], torch.nan) if quality is None else quality.flatten()
+            values = torch.column_stack([beliefs, quality])
+            self._log.add(self._label_indexes(batch).flatten(), values, self.state.global_step + 1)
+
+    def train(self, *args: Any, **kwargs: Any) -> Any:
+        if len(self.labels):
+            self._log = PredictionLog(len(self.labels), self.task.num_beliefs + 1, self.accelerator)
+        return super().train(*args, **kwargs)
+
+    def _save_progress(self, checkpoint: Path) -> None:
+        if self._log is not None:
+            self._log.save(checkpoint, write=self.args.should_save)
+
+    def _load_progress(self, checkpoint: Path) -> None:
+        if self._log is not None:
+            self._log.load(checkpoint)
+
+    # Scoring
+
+    def score_labels(self) -> datasets.Dataset:
+        """Score every training row's label from what training has already seen. Call it on every process.
+
+        Returns:
+            One row per training row, in input order, with
+
+            - `row` and `label`, by name or `None`;
+            - `p_wrong`, from 0 to 1, high for a suspect label. It is a ranking, not a probability, unless the
+              trainer says otherwise. It is 0 or 1 on a checked row, and `None` without a label;
+            - `suggested_label` and the `confidence` in it, except for generation;
+            - for one class per row, the `probabilities` of the classes in `id2label`'s order. For the other tasks,
+              `p_wrong_each`: a list with a value for each word, class or target token.
+        """
+        self._require_rows("score_labels()")
+        beliefs, quality = self._seen_beliefs()
+        labels, beta = Labels(self.labels, self.label_starts), self._beta(quality)
+        columns = self.task.score_columns(self.train_dataset, labels, self.marks, beliefs, quality, beta)
+        return datasets.Dataset(pa.table(columns), fingerprint="label-scores")
+
+    def _seen_beliefs(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each label's mean beliefs, and the supervised head's score or NaN. Unvisited rows are predicted now."""
+        if self._log is None:
+            raise InputError("score_labels() reads what the model saw in training. Call train() first.")
+        means = self._log.means()
+        beliefs, quality = means[:, :-1], means[:, -1]
+        if len(unseen := self._rows_with(np.isnan(beliefs[:, 0]))):
+            beliefs[self._labels_in(unseen)] = self._beliefs(self.train_dataset, unseen)
+        return beliefs, quality
+
+    def _beta(self, quality: np.ndarray) -> np.ndarray | None:
+        """Each label's mean β, where that says anything about the label."""
+        return None
