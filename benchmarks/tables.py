@@ -1,14 +1,14 @@
-"""Rewrite the tables of docs/results.md from the raw results. Each stands under a comment that names it."""
+"""Rewrite the tables in docs/ from the raw results. Each stands under a comment that names it."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatch
 from statistics import mean, stdev
 
-from . import jin, reviewer, zhu
+from . import jin, paper_models, reviewer, zhu
 from .cells import HERE, read_results
 
-PAGE = HERE.parent / "docs/results.md"
+PAGES = [HERE.parent / "docs/results.md", HERE.parent / "docs/performance.md"]
 SETS = {"hausa": "Hausa", "yoruba": "Yorùbá", "wrench_trec": "TREC", "noisy_ag_news": "NoisyAG-News"}
 MISSING = "–"
 
@@ -25,7 +25,7 @@ def values(pattern: str, key: str = "accuracy") -> list[float]:
 def figure(pattern: str, key: str = "accuracy") -> str:
     """The mean, and from two seeds the sample standard deviation and their number."""
     found = values(pattern, key)
-    scale, digits = (100, 1) if key.endswith("accuracy") else (1, 3)
+    scale, digits = (100, 1) if key.endswith(("accuracy", "f1", "precision", "recall")) else (1, 3)
     spread = f" ± {scale * stdev(found):.{digits}f} ({len(found)})" if len(found) > 1 else ""
     return f"{scale * mean(found):.{digits}f}{spread}" if found else MISSING
 
@@ -110,7 +110,90 @@ def six_ways() -> Table:
         yield [f"`{way}`", *(" / ".join(map(figure, pair)) for pair in cells)]
 
 
-TABLES = (rows_reviewed, baselines, ranking, encoders, awkward, albert, model_based, tapt, six_ways)
+def tags() -> Table:
+    ways = {"cross-entropy": "ce", "`auto`": "auto", "`auto`, 10% corrected": "auto-10"}
+    yield ["span F1", *ways]
+    for name, cells in (
+        ("WikiGold, MiniLM", "minilm/wikigold_distant"),
+        ("Yorùbá, MiniLM", "minilm/yoruba_ner"),
+        ("Yorùbá, multilingual MiniLM", "multi_minilm/yoruba_ner"),
+    ):
+        yield [name, *(figure(f"tasks/token/{cells}/{what}/*", "span_f1") for what in ways.values())]
+
+
+def sets_and_texts() -> Table:
+    yield ["", "cross-entropy", "`auto`"]
+    for name, task, key in (
+        ("sets of classes: micro F1", "multilabel", "micro_f1"),
+        ("sets of classes: AUROC", "multilabel", "auroc"),
+        ("generation: word F1", "seq2seq", "word_f1"),
+        ("generation: exact match", "seq2seq", "accuracy"),
+        ("generation: AUROC", "seq2seq", "auroc"),
+    ):
+        yield [name, *(figure(f"tasks/{task}/*/{what}/*", key) for what in ("ce", "auto"))]
+
+
+def own_models() -> Table:
+    yield ["", *(f"`{method}`" for method in paper_models.METHODS)]
+    for name, program, key, published in (
+        ("BiLSTM, accuracy", "bilstm", "accuracy", "72.6 77.6 78.4 81.7"),
+        ("role labeller, argument F1", "role_labeller", "argument_f1", "44.2 50.3 51.1 52.2"),
+        ("attribute extractor, mean F1", "attribute_extractor", "mean_f1", "35.1 39.1 39.7 40.5"),
+    ):
+        yield [name, *(figure(f"paper_models/{program}/{method}/*", key) for method in paper_models.METHODS)]
+        yield ["… published", *published.split()]
+
+
+def speed() -> Table:
+    """On one thread the ratios are of CPU time, which other work on the machine disturbs less."""
+    yield ["work", "against", "speed-up", "peak memory in GB, ours / theirs", "result, ours / theirs"]
+    races = read_results(HERE / "results/speed.jsonl")
+    for work, race, ours, against, peer in (
+        ("`joint`, mBERT on Hausa", "mbert", "ours", "stock `Trainer`", "stock"),
+        ("", "mbert", "ours", "tuned `Trainer`", "tuned"),
+        ("", "mbert", "ours", "our own `ce`", "ours_ce"),
+        ("`joint`, ALBERT on SST-2", "albert", "ours", "stock `Trainer`", "stock"),
+        ("", "albert", "ours", "tuned `Trainer`", "tuned"),
+        ("TAPT, mBERT on Hausa", "tapt", "ours_tapt", "the stock masked-LM recipe", "masked_lm"),
+        ("a model and ranked labels, MiniLM on Hausa", "cleanlab", "ours", "cleanlab", "cleanlab"),
+        ("`predict`, MiniLM on SST-2", "predict", "ours_predict", "a batched `pipeline`", "pipeline"),
+        ("`joint`, BERT on AG News, on a GPU", "gpu", "ours", "stock `Trainer`", "stock"),
+    ):
+        if not (runs := [result for cell, result in races.items() if cell.startswith(f"{race}/")]):
+            continue
+        time = "cpu_seconds" if runs[0]["threads"] == 1 else "seconds"
+        ratios = [run[peer][time] / run[ours][time] for run in runs]
+        spread = f" ({min(ratios):.2f} to {max(ratios):.2f}, {len(runs)} runs)" if len(runs) > 1 else " (1 run)"
+        memory = (f"{max(run[side]['memory'] for run in runs):.1f}" for side in (ours, peer))
+        key, scale = ("accuracy", 100) if "accuracy" in runs[0][ours] else ("perplexity", 1)
+        results = (", ".join(f"{scale * run[side][key]:.0f}" for run in runs) for side in (ours, peer))
+        yield [work, against, f"{mean(ratios):.2f}×{spread}", " / ".join(memory), f"{key} {' / '.join(results)}"]
+
+
+def time_spent() -> Table:
+    yield ["stage", "share of the time"]
+    for result in list(read_results(HERE / "results/time_spent.jsonl").values())[:1]:
+        yield from ([stage, f"{share:.1%}"] for stage, share in result["shares"].items())
+        yield ["all else", f"{1 - sum(result['shares'].values()):.1%}"]
+
+
+def scale() -> Table:
+    commands = ("train", "review", "predict")
+    yield ["rows", "classes", *(f"`{name}`" for name in commands)]
+    results = read_results(HERE / "results/scale.jsonl")
+    for classes, rows in sorted(tuple(map(int, cell.split("/")[::-1])) for cell in results):
+        costs = (results[f"{rows}/{classes}"][name] for name in commands)
+        yield [
+            f"{rows:,}",
+            f"{classes:,}",
+            *(f"{cost['cpu_seconds']:.0f} s, {cost['memory']:.2f} GB" for cost in costs),
+        ]
+
+
+TABLES = (
+    *(rows_reviewed, baselines, ranking, encoders, awkward, albert, model_based, tapt, six_ways),
+    *(tags, sets_and_texts, own_models, speed, time_spent, scale),
+)
 
 
 def markdown(table: Table) -> str:
@@ -127,4 +210,5 @@ def filled(page: str) -> str:
 
 
 if __name__ == "__main__":
-    PAGE.write_text(filled(PAGE.read_text(encoding="utf-8")), encoding="utf-8")
+    for page in PAGES:
+        page.write_text(filled(page.read_text(encoding="utf-8")), encoding="utf-8")

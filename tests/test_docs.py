@@ -8,14 +8,29 @@ import openpyxl
 import pytest
 from support import ROOT, make_rows, write_csv
 
+import hf_noisy
 from benchmarks import tables
+from hf_noisy.options import TASKS
 
-PAGES = [ROOT / "README.md", ROOT / "benchmarks/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [
+    *(ROOT / folder / "README.md" for folder in ("", "benchmarks", "examples")),
+    *sorted((ROOT / "docs").glob("*.md")),
+]
 
 
 def blocks(language, *pages):
     texts = ((ROOT / "docs" / page).read_text("utf-8") for page in pages)
     return [block for text in texts for block in re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)]
+
+
+def run_commands(blocks, cli, model_of):
+    """Each line, on a tiny model for one step. A workbook that is written gets one answer."""
+    for words in filter(None, (shlex.split(line, comments=True)[1:] for line in "".join(blocks).splitlines())):
+        cli(*words, *(["--model", model_of(words), "--max-steps", 1] if words[0] in ("train", "compare") else []))
+        if words[0] == "review":
+            book = openpyxl.load_workbook(words[-1])
+            book.active["D2"] = "yes"
+            book.save(words[-1])
 
 
 @pytest.fixture
@@ -26,21 +41,28 @@ def news():
 
 def test_python_examples_run(news, tiny):
     names = {}
-    for block in blocks("python", "api.md"):
+    for block in blocks("python", "api.md", "switching.md", "tasks.md", "../README.md"):
         exec(block.replace("albert/albert-base-v2", tiny("albert")), names)
     assert list(names["scores"]["p_wrong"])[::2] == [0, 1]
     assert 0 < names["outputs"].quality < 1
+    assert len(names["worst_first"]) == 40 and len(names["by_word"][0]) == 3
+
+
+def test_the_readmes_path_runs(news, tiny, cli, hub):
+    run_commands(blocks("bash", "../README.md"), cli, lambda words: tiny())
+    assert "Wrote" in cli("predict", "me/news-topics", "test.csv", "--output", "predicted.csv").out
+
+
+def test_the_commands_of_each_task_run(cli, model_for):
+    page = (ROOT / "docs/tasks.md").read_text("utf-8")
+    for name, content in re.findall(r"`([\w.]+)`:\n\n```\w*\n(.*?)```", page, re.DOTALL):
+        Path(name).write_text(content, "utf-8")
+    run_commands(blocks("bash", "tasks.md"), cli, lambda words: model_for(words[words.index("--task") + 1]))
+    assert [hf_noisy.Run.load(name).task for name in ("tagger", "topics", "writer")] == list(TASKS)[1:]
 
 
 def test_commands_run(news, tiny, cli):
-    for line in "".join(blocks("bash", "reviewing.md", "commands.md", "running.md")).splitlines():
-        if line.startswith("# Fill in"):
-            book = openpyxl.load_workbook("check.xlsx")
-            book.active["D2"] = "yes"
-            book.save("check.xlsx")
-        else:
-            words = shlex.split(line)[1:]
-            cli(*words, *(["--model", tiny(), "--max-steps", 1] if words[0] in ("train", "compare") else []))
+    run_commands(blocks("bash", "reviewing.md", "commands.md", "running.md"), cli, lambda words: tiny())
     assert all(Path(name).exists() for name in ("best-labels.csv", "comparison/comparison.csv", "noisy.csv"))
 
 
@@ -54,6 +76,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
-def test_tables_are_those_of_the_raw_results():
-    page = tables.PAGE.read_text("utf-8")
+@pytest.mark.parametrize("path", tables.PAGES, ids=lambda path: path.name)
+def test_tables_are_those_of_the_raw_results(path):
+    page = path.read_text("utf-8")
     assert tables.filled(page) == page, "Run python -m benchmarks.tables"

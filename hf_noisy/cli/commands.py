@@ -78,7 +78,7 @@ def export(run: str, output: Path, **sheets: Any) -> None:
     from ..pipeline import exporting
 
     sources = exporting.export(Run.load(run), output, **sheets)
-    tell("Wrote", f"{sources.total():,} rows to {output}, with best_label, label_source and p_wrong")
+    tell("Wrote", f"{sources.total():,} rows to {output}{_added(output, 'best_label, label_source and p_wrong')}")
     tell("Sources", ", ".join(f"{count:,} {source}" for source, count in sources.most_common()))
 
 
@@ -86,9 +86,13 @@ def predict(output: Path, **arguments: Any) -> None:
     from ..pipeline import predicting
 
     rows, counts = predicting.predict(output=output, **arguments)
-    tell("Wrote", f"{rows:,} rows to {output}, with predicted_label and confidence")
+    tell("Wrote", f"{rows:,} rows to {output}{_added(output, 'predicted_label and confidence')}")
     if counts:
         tell("Predicted", listing(f"{name}: {count:,}" for name, count in counts.most_common()))
+
+
+def _added(output: Path, columns: str) -> str:
+    return "" if output.suffix.lower() == ".conll" else f", with {columns}"
 
 
 def push(**arguments: Any) -> None:

@@ -91,7 +91,7 @@ class TaggedSentences(Examples):
     def parse(self, row: int, cell: str, class_id: Callable[[str], int]) -> Label:
         """The sentence with its spans marked, or a tag for each of its words."""
         words, items = [as_name(word) for word in self.texts[row].split()], _items(cell)
-        if list(map(as_name, items)) != words and all(TAG.fullmatch(as_text(item)) for item in items):
+        if list(map(as_name, items)) not in ([], words) and all(TAG.fullmatch(as_text(item)) for item in items):
             spans = _spans(_checked_tags(items, len(words)))
         else:
             spans = _marked_spans(as_name(cell), words)

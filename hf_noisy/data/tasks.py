@@ -18,9 +18,13 @@ EXAMPLES: dict[str, type[Examples]] = {
 def read_examples(source: Any, named: Columns, task: str = "sequence") -> Examples:
     kind = EXAMPLES[task]
     table = kind.open(source, named, "train")
-    if task != "token" and not named.text and {"tokens", "tags"} <= set(table.columns) and not table.find("text"):
-        raise InputError(f"{table.name} has `tokens` and `tags`. For a tag on each word, add --task token.")
-    examples = kind.read(table, kind.find_columns(table, named))
+    try:
+        columns = kind.find_columns(table, named)
+    except InputError as error:
+        if task != "token" and {"tokens", "tags"} <= set(table.columns):
+            raise InputError(f"{error} Or, for a tag on each word, add --task token.") from None
+        raise
+    examples = kind.read(table, columns)
     examples.check()
     return examples
 

@@ -8,17 +8,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..cells import as_list, as_name, as_text
+from ..cells import as_text
 from ..errors import InputError, listing
 from ..files import check_new_file, staged
 from .delimited import guard_formula
 
 Rows = Iterable[Sequence[Any]]
+CONLL = ".conll"
 
 
 def check_new_table(path: Path, task: str = "sequence") -> None:
     """Refuse an output that cannot be written, before the work that would fill it."""
-    suffixes = [suffix for suffix in _WRITERS if suffix != ".conll" or task == "token"]
+    suffixes = [*_WRITERS, CONLL] if task == "token" else list(_WRITERS)
     if path.suffix.lower() not in suffixes:
         raise InputError(f"Cannot tell a format from the name {path}. End it with one of {listing(suffixes)}.")
     check_new_file(path)
@@ -28,6 +29,14 @@ def write_table(path: Path, columns: Sequence[str], rows: Rows) -> None:
     """Write the whole file or none of it. In no format does a text become a formula."""
     with staged(path) as partial_path:
         _WRITERS[path.suffix.lower()](partial_path, columns, rows)
+
+
+def write_conll(path: Path, sentences: Iterable[tuple[str, Sequence[str] | None]]) -> None:
+    """Each text's words beside its tags. A sentence without tags is left out."""
+    with staged(path) as partial_path, partial_path.open("w", encoding="utf-8") as file:
+        for text, tags in sentences:
+            if tags:
+                file.write("".join(f"{word}\t{tag}\n" for word, tag in zip(text.split(), tags, strict=True)) + "\n")
 
 
 def with_new_columns(columns: Sequence[str], added: Sequence[str]) -> list[str]:
@@ -104,17 +113,6 @@ def _write_workbook(path: Path, columns: Sequence[str], rows: Rows) -> None:
     book.save(path)
 
 
-def _write_conll(path: Path, columns: Sequence[str], rows: Rows) -> None:
-    """A line for each word, with every column that has a value for each word."""
-    with path.open("w", encoding="utf-8") as file:
-        for cells in rows:
-            lists = [as_list(cell) or as_text(cell).split() for cell in cells if isinstance(cell, list | str)]
-            tags = next((cell for cell in reversed(cells) if isinstance(cell, list)), [])
-            words = zip(*(values for values in lists if len(values) == len(tags)), strict=True)
-            file.writelines("\t".join(as_name(field) or "_" for field in fields) + "\n" for fields in words)
-            file.write("\n")
-
-
 _WRITERS: dict[str, Callable[[Path, Sequence[str], Rows], None]] = {
     ".csv": partial(_write_delimited, ","),
     ".tsv": partial(_write_delimited, "\t"),
@@ -122,5 +120,4 @@ _WRITERS: dict[str, Callable[[Path, Sequence[str], Rows], None]] = {
     ".json": _write_json,
     ".parquet": _write_parquet,
     ".xlsx": _write_workbook,
-    ".conll": _write_conll,
 }

@@ -73,8 +73,7 @@ def _run(job: Job, folder: Path, *, estimate_accuracy: bool) -> None:
     second_opinion = None
     if isinstance(trainer, RelabelTrainer):
         stages["teacher"] = _describe_teacher(trainer)
-    elif inputs.train.task == "sequence" and len(inputs.train) <= _SECOND_OPINION_ROWS:
-        tell("Labels", "comparing each with those of similar rows, before training starts")
+    elif len(inputs.train) <= _SECOND_OPINION_ROWS:
         second_opinion = trainer.second_opinion()
     run_stage(trainer, "Training", plan.settings)
     scores = score_labels(trainer, inputs, second_opinion)

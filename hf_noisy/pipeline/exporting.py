@@ -11,7 +11,7 @@ from ..data.columns import Columns
 from ..data.delimited import open_text
 from ..data.examples import Examples
 from ..data.tasks import read_examples
-from ..data.writing import check_new_table, with_new_columns, write_table
+from ..data.writing import CONLL, check_new_table, with_new_columns, write_conll, write_table
 from ..options import IGNORE_INDEX, RIGHT, WRONG
 from ..review.answers import collect_answers
 from .run import TABLE, Run, read_labels
@@ -33,13 +33,19 @@ def export(run: Run, output: Path, *, reviewed: Sequence[Any] = (), allow_new_cl
     best = [_best_label(*row, trust_run=trust_run) for row in zip(*(labels[name] for name in needed), strict=True)]
     if train:
         best = [(shown and _as_cell(train, row, shown), source) for row, (shown, source) in enumerate(best)]
+    if output.suffix.lower() == CONLL:
+        write_conll(output, zip(labels["text"], (tags for tags, _ in best), strict=True))
+    else:
+        _write_with_own_columns(run, output, best, labels["p_wrong"])
+    return Counter(source for _, source in best)
 
+
+def _write_with_own_columns(run: Run, output: Path, best: list[tuple[Any, str]], p_wrong: list[Any]) -> None:
     with open_text(run.path / TABLE) as file:
         columns = with_new_columns(list(json.loads(next(file))), ["best_label", "label_source", "p_wrong"])
     with open_text(run.path / TABLE) as file:
-        rows = zip(map(json.loads, file), best, labels["p_wrong"], strict=True)
-        write_table(output, columns, ([*cells.values(), *choice, p_wrong] for cells, choice, p_wrong in rows))
-    return Counter(source for _, source in best)
+        rows = zip(map(json.loads, file), best, p_wrong, strict=True)
+        write_table(output, columns, ([*cells.values(), *choice, score] for cells, choice, score in rows))
 
 
 def _best_label(

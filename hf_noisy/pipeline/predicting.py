@@ -1,7 +1,7 @@
 """A saved model's predictions for a table, a chunk at a time."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ..data.columns import Columns
 from ..data.examples import class_ids
 from ..data.tasks import EXAMPLES
-from ..data.writing import check_new_table, with_new_columns, write_table
+from ..data.writing import CONLL, check_new_table, with_new_columns, write_conll, write_table
 from ..errors import InputError, check_range, memory_advice
 from ..files import PathLike
 from ..model_folder import read_info
@@ -47,7 +47,7 @@ def predict(
 
     rows, counts = 0, Counter[str]()
 
-    def predicted_rows() -> Iterator[list[Any]]:
+    def predictions() -> Iterator[tuple[Sequence[Any], str, Any, float]]:
         nonlocal rows
         records = kind.text_records(table, columns)
         while chunk := list(islice(records, CHUNK)):
@@ -55,13 +55,17 @@ def predict(
             labels, confidences = task.predict(predictor, texts)
             rows += len(labels)
             counts.update(task.classes[index] for label in labels for index in class_ids(label))
-            for ((_, cells), _), label, confidence in zip(chunk, labels, confidences.tolist(), strict=True):
-                yield [*cells, kind.as_cell(label, task.classes), round(confidence, 6)]
+            for ((_, cells), (text, *_)), label, confidence in zip(chunk, labels, confidences.tolist(), strict=True):
+                yield cells, text, kind.as_cell(label, task.classes), round(confidence, 6)
 
     with quiet_libraries(), memory_advice("Lower --batch-size."):
         predictor = _load(model_name, TASK_CLASSES[kind.task].auto_class, batch_size)
         task = TASK_CLASSES[kind.task]([str(name) for _, name in sorted(predictor.model.config.id2label.items())])
-        write_table(output, with_new_columns(table.columns, ["predicted_label", "confidence"]), predicted_rows())
+        if output.suffix.lower() == CONLL:
+            write_conll(output, ((text, tags) for _, text, tags, _ in predictions()))
+        else:
+            header = with_new_columns(table.columns, ["predicted_label", "confidence"])
+            write_table(output, header, ([*cells, *added] for cells, _, *added in predictions()))
     return rows, counts
 
 

@@ -1,7 +1,7 @@
 """Recording what a model thinks of each label while it trains, and scoring the labels from that."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -92,9 +92,17 @@ class ScoringTrainer(BaseTrainer):
         return self._apply(encodings, dataset, rows)
 
     def second_opinion(self) -> np.ndarray | None:
-        """Class probabilities from models that see only the other rows' labels, if the task has such models."""
-        rows = self.train_dataset
-        return self.task.second_opinion(rows, self.processing_class, lambda ids: self._embed(rows, ids), self.labels)
+        """Class probabilities from models that see only the other rows' labels, if the task has such models.
+
+        They read the embedding table, which ranks almost as well as a pass through the encoder. Ask before training.
+        """
+        dataset, table = self.train_dataset, self.model.get_input_embeddings()
+
+        def word_vectors(inputs: dict[str, Any], labels: Tensor) -> Tensor:
+            return self.task.embeddings(table(inputs["input_ids"]).float(), inputs.get("attention_mask"))
+
+        embed = partial(self._apply, word_vectors, dataset)
+        return self.task.second_opinion(dataset, self.processing_class, embed, self.labels)
 
     # Recording
 

@@ -1,0 +1,34 @@
+"""The three programs in examples/, under each of the paper's methods. Cells are named PROGRAM/METHOD/SEED."""
+
+import time
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from examples import attribute_extractor, bilstm, role_labeller
+from examples.common import METHODS
+
+from .cells import Grid, argument_parser
+
+PROGRAMS = {
+    "bilstm": (bilstm.run, "sst2"),
+    "role_labeller": (role_labeller.run, "up_ewt_srl"),
+    "attribute_extractor": (attribute_extractor.run, "gtky"),
+}
+
+
+def measure(data: Path, program: str, method: str, seed: int, folder: Path) -> dict[str, Any]:
+    (run, name), started = PROGRAMS[program], time.monotonic()
+    return {**run(data / name, method, seed), "seconds": round(time.monotonic() - started, 1)}
+
+
+def main() -> None:
+    args = argument_parser(__doc__).parse_args()
+    grid = Grid("paper_models", args)
+    for seed, program, method in product(range(3), PROGRAMS, METHODS):
+        grid.run(f"{program}/{method}/{seed}", partial(measure, args.data, program, method, seed))
+
+
+if __name__ == "__main__":
+    main()

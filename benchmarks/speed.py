@@ -1,0 +1,120 @@
+"""hf_noisy and its peers in turn, as whole processes, on the same model, rows, tokens, epochs, batch and threads.
+
+Cells are named RACE/SEED, and each holds one run of every contestant. `--budget full` takes whole data sets.
+"""
+
+import argparse
+import csv
+import json
+import shutil
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from .cells import ALBERT, MBERT, MINILM, Grid, add_budget, argument_parser, labelled, read_split
+from .processes import hardware, run_python, write_csv
+
+OURS = {
+    "ours": ("train", "--method", "joint"),
+    "ours_ce": ("train", "--method", "ce"),
+    "ours_tapt": ("tapt",),
+    "ours_predict": ("predict",),
+}
+
+
+@dataclass(frozen=True)
+class Race:
+    """`rows` are those of the CPU budget."""
+
+    model: str
+    data: str
+    rows: int
+    contestants: tuple[str, ...]
+    options: dict[str, Any] = field(default_factory=dict)
+
+
+RACES = {
+    "mbert": Race(MBERT, "hausa", 384, ("ours", "stock", "ours_ce", "tuned")),
+    "albert": Race(ALBERT, "sst2", 256, ("ours", "stock", "tuned"), {"learning-rate": 2e-5}),
+    "tapt": Race(MBERT, "hausa", 168, ("ours_tapt", "masked_lm"), {"learning-rate": 1e-4, "num-train-epochs": 2}),
+    "cleanlab": Race(MINILM, "hausa", 512, ("ours", "cleanlab"), {"learning-rate": 2e-4}),
+    "predict": Race(MINILM, "sst2", 20_000, ("ours_predict", "pipeline")),
+    "gpu": Race(
+        "google-bert/bert-base-uncased", "ag_news", 8000, ("ours", "stock", "ours_ce", "tuned"), {"max-length": 128}
+    ),
+}
+USUAL = {"max-length": 64, "num-train-epochs": 3, "learning-rate": 5e-5}
+
+
+def command(contestant: str, model: Any, data: Path, test: Path, out: Path, options: dict[str, Any]) -> list[Any]:
+    flags = [word for name, value in options.items() for word in (f"--{name}", value)]
+    flags += ["--model", model, "--output-dir", out]
+    if contestant not in OURS:
+        return ["-m", "benchmarks.peers", contestant, data, "--test", test, *flags]
+    name, *own = OURS[contestant]
+    if name == "predict":
+        return ["-m", "hf_noisy", name, model, data, "--output", out / "out.csv"]
+    return ["-m", "hf_noisy", name, data, *own, *flags, *(["--test", test] if name == "train" else [])]
+
+
+def quality(out: Path) -> dict[str, float]:
+    """What a contestant achieved, to show that its time bought the same."""
+    if (out / "out.csv").exists():
+        with (out / "out.csv").open(encoding="utf-8") as file:
+            hits = [row["label"] == row["predicted_label"] for row in csv.DictReader(file)]
+        return {"accuracy": sum(hits) / len(hits)}
+    found = json.loads(
+        next(file for name in ("metrics", "hf_noisy") if (file := out / f"{name}.json").exists()).read_text()
+    )
+    return {"accuracy": found["test"]["accuracy"]} if "test" in found else {"perplexity": found["perplexity"]["after"]}
+
+
+def hold(args: argparse.Namespace, name: str, seed: int, folder: Path) -> dict[str, Any]:
+    race, on_budget = RACES[name], args.budget == "cpu"
+    shutil.rmtree(folder, ignore_errors=True)
+    rows = labelled(read_split(args.data, race.data, "train", race.rows if on_budget or name == "predict" else None))
+    data = write_csv(folder / "data.csv", rows)
+    test = write_csv(
+        folder / "test.csv", labelled(read_split(args.data, race.data, "test", 192 if on_budget else None), "gold")
+    )
+    model: Any = race.model
+    options = {**USUAL, **race.options, "seed": seed}
+    if name == "predict":
+        few = write_csv(folder / "few.csv", rows[:320])
+        run_python(
+            *command("ours_ce", model, few, test, folder / "trained", {**options, "learning-rate": 2e-4}),
+            threads=args.threads,
+        )
+        model = folder / "trained/model"
+    results = {}
+    for contestant in race.contestants[:: -1 if seed % 2 else 1]:
+        costs = run_python(*command(contestant, model, data, test, folder / contestant, options), threads=args.threads)
+        results[contestant] = {**costs, **quality(folder / contestant)}
+    shutil.rmtree(folder)
+    return {
+        **results,
+        "model": race.model,
+        "rows": len(rows),
+        "options": options,
+        "threads": args.threads,
+        "hardware": hardware(),
+    }
+
+
+def main() -> None:
+    parser = argument_parser(__doc__)
+    add_budget(parser)
+    parser.add_argument("--threads", type=int, default=torch.get_num_threads(), help="for every contestant")
+    args = parser.parse_args()
+    grid = Grid("speed" if args.budget == "cpu" else "speed-full", args)
+    for seed, name in product(range(3), RACES):
+        if name != "gpu" or torch.cuda.is_available():
+            grid.run(f"{name}/{seed}", partial(hold, args, name, seed))
+
+
+if __name__ == "__main__":
+    main()

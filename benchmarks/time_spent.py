@@ -1,0 +1,72 @@
+"""Where the time of one `train --method joint` goes, and how near its steps come to the machine's fastest product.
+
+The one cell is named after the race of `benchmarks.speed` whose model and data it uses: `mbert`, or `gpu` on a GPU.
+"""
+
+import argparse
+import cProfile
+import pstats
+import shutil
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+import hf_noisy
+
+from .cells import Grid, argument_parser, labelled, read_split
+from .processes import best_product_rate, hardware
+from .speed import RACES, USUAL
+
+# Each with the end of its function's file name, and the function.
+STAGES = {
+    "loading the model and tokenising": ("training.py", "build_trainer"),
+    "the second opinion on the labels": ("scoring.py", "second_opinion"),
+    "forward": ("base.py", "compute_loss"),
+    "backward": ("accelerator.py", "backward"),
+    "clipping gradients": ("accelerator.py", "clip_grad_norm_"),
+    "the optimizer": ("accelerate/optimizer.py", "step"),
+    "checkpoints": ("base.py", "_save_checkpoint"),
+    "the model, labels.csv and the report": ("execution.py", "write"),
+}
+
+
+def measure(args: argparse.Namespace, name: str, folder: Path) -> dict[str, Any]:
+    race, operations, profile = RACES[name], 0, cProfile.Profile()
+    options = {flag.replace("-", "_"): value for flag, value in (USUAL | race.options).items()}
+
+    def count(module: torch.nn.Module, inputs: tuple[torch.Tensor, ...], output: torch.Tensor) -> None:
+        """A linear layer does one product forward and two backward, of two operations for each weight and token."""
+        nonlocal operations
+        if isinstance(module, torch.nn.Linear) and output.requires_grad:
+            operations += 6 * inputs[0].numel() * module.out_features
+
+    shutil.rmtree(folder, ignore_errors=True)
+    rows = labelled(read_split(args.data, race.data, "train", race.rows))
+    with torch.nn.modules.module.register_module_forward_hook(count):
+        run = profile.runcall(hf_noisy.fit, rows, folder, model=race.model, method="joint", **options)
+    shutil.rmtree(folder)
+    calls = pstats.Stats(profile).stats.items()  # type: ignore[attr-defined]
+
+    def seconds(file: str, function: str) -> float:
+        return sum(times[3] for (path, _, called), times in calls if called == function and path.endswith(file))
+
+    total = seconds("fitting.py", "fit")
+    dtype = {"bf16": torch.bfloat16, "fp16": torch.float16}.get(run.metrics["settings"]["precision"], torch.float32)
+    return {
+        "shares": {stage: seconds(*place) / total for stage, place in STAGES.items()},
+        "rate": operations / seconds("stage.py", "run_stage"),
+        "best_rate": best_product_rate(dtype),
+        "seconds": round(total, 1),
+        "hardware": hardware(),
+    }
+
+
+def main() -> None:
+    args, name = argument_parser(__doc__).parse_args(), "gpu" if torch.cuda.is_available() else "mbert"
+    Grid("time_spent", args).run(name, partial(measure, args, name))
+
+
+if __name__ == "__main__":
+    main()

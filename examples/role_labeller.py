@@ -1,0 +1,69 @@
+"""A biaffine semantic role labeller (Cai et al., 2018), on roles of which 30% are dropped or replaced at random.
+
+Rows have `tokens`, the index of the `predicate`, and `tags`, which mark the head word of each argument.
+"""
+
+import random
+from pathlib import Path
+
+import torch
+from datasets import ClassLabel, Dataset, List
+from torch import Tensor, nn
+from transformers import set_seed
+
+from hf_noisy import NoisyModel, QualityHead
+
+from .common import BiLSTM, Vocabulary, main, read_rows, train
+
+NOISE = 0.3
+
+
+class RoleLabeller(nn.Module):
+    """A word's role scores are g_aᵀ W g_p + U [g_a ; g_p] + b, from its own encoding and the predicate's."""
+
+    def __init__(self, words: int, size: int, roles: int) -> None:
+        super().__init__()
+        self.encoder, self.is_predicate = BiLSTM(words, size), nn.Embedding(2, size)
+        self.as_argument, self.as_predicate = (nn.Sequential(nn.Linear(size, size), nn.ReLU()) for _ in range(2))
+        self.bilinear, self.linear = nn.Parameter(torch.zeros(roles, size, size)), nn.Linear(2 * size, roles)
+
+    def forward(
+        self, input_ids: Tensor, attention_mask: Tensor, predicate: Tensor, output_hidden_states: bool = False
+    ) -> dict:
+        flags = nn.functional.one_hot(predicate, input_ids.shape[1])
+        states = self.encoder(input_ids, attention_mask, 0.3 * self.is_predicate(flags))
+        g_a, g_p = self.as_argument(states), self.as_predicate(states[flags.bool()])
+        scores = g_a @ torch.einsum("rij,bj->bir", self.bilinear, g_p)
+        scores = scores + self.linear(torch.cat([g_a, g_p.unsqueeze(1).expand_as(g_a)], dim=-1))
+        return {"logits": scores, "hidden_states": [states]}
+
+
+def run(data: Path, method: str, seed: int = 0, size: int = 64, epochs: int = 8) -> dict[str, float]:
+    rows, test, rng = read_rows(data, "train"), read_rows(data, "test", 2000), random.Random(0)
+    vocabulary = Vocabulary(map(str.lower, row["tokens"]) for row in rows)
+    # The predicate is an input, and no argument.
+    roles = sorted({tag for row in rows + test for tag in row["tags"]} - {"B-V"})
+    in_use = [tag for row in rows for tag in row["tags"] if tag not in ("O", "B-V")]
+
+    def encode(row: dict, noise: float) -> dict:
+        truth = ["O" if tag == "B-V" else tag for tag in row["tags"]]
+        tags = [rng.choice(["O", rng.choice(in_use)]) if tag != "O" and rng.random() < noise else tag for tag in truth]
+        return {
+            "input_ids": vocabulary(map(str.lower, row["tokens"])),
+            "predicate": row["predicate"],
+            "labels": [roles.index(tag) for tag in tags],
+            "is_correct": [given == true for given, true in zip(tags, truth, strict=True)],
+        }
+
+    set_seed(seed)
+    head = QualityHead(size, len(roles), "similarity")
+    model = NoisyModel(RoleLabeller(len(vocabulary), size, len(roles)), head, task="token")
+    noisy = Dataset.from_list([encode(row, NOISE) for row in rows]).cast_column(
+        "labels", List(ClassLabel(names=roles))
+    )
+    trainer = train(model, noisy, method, seed, learning_rate=1e-2, num_train_epochs=epochs)
+    return {"argument_f1": trainer.evaluate([encode(row, 0) for row in test])["eval_span_f1"]}
+
+
+if __name__ == "__main__":
+    main(__doc__, run)
