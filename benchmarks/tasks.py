@@ -33,7 +33,7 @@ def joined_questions(data: Path, name: str, split: str) -> Rows:
     """One to three TREC questions a row. A corrupted row loses a class, gains one, or has one replaced."""
     questions, rng, rows = read_split(data, name, split), random.Random(0), []
     classes = sorted({question["gold"] for question in questions})
-    while len(rows) < (600 if split == "train" else 500):
+    while len(rows) < (1000 if split == "train" else 500):
         chosen = rng.sample(questions, rng.randint(1, 3))
         gold = {question["gold"] for question in chosen}
         lost, gained = {rng.choice(sorted(gold))}, {rng.choice([name for name in classes if name not in gold])}
@@ -52,14 +52,14 @@ def stated_attributes(data: Path, name: str, split: str) -> Rows:
     targets = list(pairs.values())
     return [
         {"text": text, "label": rng.choice(targets) if rng.random() < RATE else gold, "gold": gold}
-        for text, gold in rng.sample(list(pairs.items()), min(len(pairs), 1000 if split == "train" else 400))
+        for text, gold in rng.sample(list(pairs.items()), min(len(pairs), 400))
     ]
 
 
 READERS = {"token": tagged_sentences, "multilabel": joined_questions, "seq2seq": stated_attributes}
 OPTIONS: dict[str, dict[str, Any]] = {
     "token": {},
-    "multilabel": {},
+    "multilabel": {"num_train_epochs": 5},
     "seq2seq": {"max_length": 32, "learning_rate": 1e-3},
 }
 

@@ -37,8 +37,8 @@ class TaskFacts(NamedTuple):
     watched: str
     model: str = DEFAULT_MODEL
     batch_size: int = 32
-    # Whether the teacher of `relabel` can do nothing without reviewed rows.
-    needs_answers: bool = True
+    # What the teacher of `relabel` knows without reviewed rows, if anything.
+    unaided: str = ""
 
 
 _ANY_TASK = ("auto", "ce", *BETA_MODES)
@@ -51,9 +51,16 @@ TASKS = {
         "span_f1",
         "span_f1",
         batch_size=16,
-        needs_answers=False,
+        unaided="distant tags miss entities, so an O deserves less trust than a tag",
     ),
-    "multilabel": TaskFacts("a set of classes per row", _ANY_TASK, "micro_f1", "micro_f1"),
+    "multilabel": TaskFacts(
+        "a set of classes per row",
+        (*_ANY_TASK, "relabel"),
+        "micro_f1",
+        "micro_f1",
+        batch_size=16,
+        unaided="similar rows show which classes are missing or spurious",
+    ),
     "seq2seq": TaskFacts(
         "a text to generate", (*_ANY_TASK, "label_smoothing"), "word_f1", "token_accuracy", "google/flan-t5-small", 16
     ),

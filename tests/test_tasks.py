@@ -146,7 +146,9 @@ def test_other_columns_and_attributes_do_not_change_the_task(tiny):
     model = transformers.AutoModelForSequenceClassification.from_pretrained(tiny(), num_labels=2)
     model.task = "sentiment"
     rows = [{"text": "a goal", "label": label, "tokens": ["a"], "tags": ["x"], "target": "b"} for label in (0, 1)]
-    assert [make_trainer("ce", one, "out", train_dataset=rows).task.name for one in (model, tiny())] == ["sequence"] * 2
+    assert [make_trainer("ce", one, "out", train_dataset=rows).task.name for one in (model, tiny())] == [
+        "sequence"
+    ] * 2
 
 
 def test_a_long_sentence_is_trained_and_scored_whole(tiny):

@@ -84,5 +84,5 @@ def test_unlabelled_rows_get_a_class():
 
 
 def test_rows_beyond_the_exact_solution_are_mended_too(monkeypatch):
-    monkeypatch.setattr(teacher, "_BASIS", 250)
+    monkeypatch.setattr(teacher, "BASIS", 250)
     assert accuracy(teach(np.arange(100))) > 1 - WRONG.mean() + 0.12

@@ -1,13 +1,13 @@
 """CoNLL files: a word and its tag on each line, and an empty line after each sentence."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import groupby, islice
 from pathlib import Path
 
 from ..errors import InputError, quoted
 from .delimited import open_text
-from .table import Record, Table, column_key
+from .table import HEADER_SEARCH, Record, Table, column_key, expected_names
 
 TAG = re.compile(r"O|[BIESLU]-\S+", re.IGNORECASE)
 _TAG_HEADERS = {"tag", "tags", "label", "labels", "ner", "ner_tag", "ner_tags"}
@@ -31,11 +31,14 @@ def _is_tagged(fields: list[str]) -> bool:
     return len(fields) > 1 and TAG.fullmatch(fields[-1]) is not None
 
 
-def looks_like_conll(path: Path, *, labelled: bool) -> bool:
-    """Whether most lines end in a tag or, if none are needed, hold a word alone."""
+def looks_like_conll(path: Path, header_names: Collection[str], *, labelled: bool) -> bool:
+    """Whether most lines end in a tag. Failing that, whether labels have no header, or lines a word each."""
     lines = [fields for _, fields in islice(_lines(path), _SAMPLE) if fields]
-    words_alone = not labelled and all(len(fields) == 1 for fields in lines)
-    return words_alone or sum(map(_is_tagged, lines)) > len(lines) / 2
+    if sum(map(_is_tagged, lines)) > len(lines) / 2:
+        return True
+    if labelled:
+        return not any(expected_names(fields, header_names) for fields in lines[:HEADER_SEARCH])
+    return all(len(fields) == 1 for fields in lines)
 
 
 def open_conll(path: Path) -> Table:

@@ -15,7 +15,7 @@ from .columns import Columns
 from .conll import TAG, looks_like_conll, open_conll
 from .examples import Examples, Label, LabelCell
 from .reading import suffix_of
-from .table import Table
+from .table import Table, column_key
 
 _TABLES = (".csv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".xlsm")
 _EITHER = (".tsv", ".tab", ".txt")
@@ -33,7 +33,13 @@ class TaggedSentences(Examples):
 
     @classmethod
     def open(cls, source: Any, named: Columns, split: str | None) -> Table:
-        return open_conll(Path(source).expanduser()) if is_conll(source, split) else super().open(source, named, split)
+        """A file of an unknown suffix is taken for CoNLL. One that may also be a table is told by its lines."""
+        if isinstance(source, str | os.PathLike) and (path := Path(source).expanduser()).is_file():
+            names = {column_key(name) for name in (*cls.usual_names[1], named.label)}
+            ambiguous = suffix_of(path) in _EITHER
+            if looks_like_conll(path, names, labelled=bool(split)) if ambiguous else suffix_of(path) not in _TABLES:
+                return open_conll(path)
+        return super().open(source, named, split)
 
     @classmethod
     def find_columns(cls, table: Table, named: Columns, *, labelled: bool = True) -> Columns:
@@ -127,15 +133,6 @@ class TaggedSentences(Examples):
     def confusions(self, suggested: Sequence[Label]) -> tuple[list[int], list[int]]:
         rows = self.labelled_rows
         return [tag for row in rows for tag in self.labels[row]], [tag for row in rows for tag in suggested[row]]
-
-
-def is_conll(source: Any, split: str | None) -> bool:
-    """A file of an unknown suffix is. One that may also be a table is told by its lines."""
-    if not isinstance(source, str | os.PathLike) or not (path := Path(source).expanduser()).is_file():
-        return False
-    if suffix_of(path) in _EITHER:
-        return looks_like_conll(path, labelled=split is not None)
-    return suffix_of(path) not in _TABLES
 
 
 def _items(cell: Any) -> list[Any]:

@@ -23,7 +23,7 @@ from .ridge import Ridge, gram_matrix
 from .views import TextViews
 
 # The regressions are solved exactly on at most this many rows, and applied to the others in chunks.
-_BASIS = 4000
+BASIS = 4000
 _FOLDS = 5
 _ROUNDS = 3
 # With this many random answers, the teacher's weights and its `p_wrong` can be relied on.
@@ -77,7 +77,7 @@ class Peers:
             return
         every_fit = [*enumerate(weights for _, weights in self.fits), *fits]
         coefficients = [(view, self.views.basis_vectors[view].T @ weights) for view, weights in every_fit]
-        for rows in np.array_split(others, range(_BASIS, len(others), _BASIS)):
+        for rows in np.array_split(others, range(BASIS, len(others), BASIS)):
             vectors = self.views(rows)
             predictions = [vectors[view] @ coefficient for view, coefficient in coefficients]
             yield rows, self._as_shares(predictions[: len(self.fits)]), predictions[len(self.fits) :]
@@ -86,7 +86,7 @@ class Peers:
 def second_opinion(texts: Sequence[str], embed: Embedder, given: np.ndarray, num_labels: int) -> np.ndarray:
     """Class probabilities for each row from the other rows' labels. Unlike a fine-tuned model, it cannot memorise."""
     peers = Peers(
-        texts, embed, given, num_labels, _choose_basis(given, np.zeros(0, dtype=int), np.random.default_rng(0))
+        texts, embed, given, num_labels, choose_basis(given, np.zeros(0, dtype=int), np.random.default_rng(0))
     )
     opinions = np.empty((len(given), num_labels), dtype=np.float32)
     opinions[peers.basis] = peers.opinions.mean(-1)
@@ -109,7 +109,7 @@ def teach(
         seed: for the folds, and for the rows that a large data set is represented by.
     """
     rng = np.random.default_rng(seed)
-    basis = _choose_basis(verdicts.given, rng.permutation(np.flatnonzero(verdicts.answered))[: _BASIS // 2], rng)
+    basis = choose_basis(verdicts.given, rng.permutation(np.flatnonzero(verdicts.answered))[: BASIS // 2], rng)
     peers = Peers(texts, embed, verdicts.given, num_labels, basis)
     own = verdicts.take(basis)
     given = _filled(own.given, peers.opinions)
@@ -136,11 +136,11 @@ def teach(
     )
 
 
-def _choose_basis(given: np.ndarray, answered: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def choose_basis(given: np.ndarray, answered: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The `answered` rows, and others at random, those with a label first."""
     others = rng.permutation(np.setdiff1d(np.arange(len(given)), answered))
     others = others[np.argsort(given[others] < 0, kind="stable")]
-    return np.sort(np.concatenate([answered, others[: _BASIS - len(answered)]]))
+    return np.sort(np.concatenate([answered, others[: BASIS - len(answered)]]))
 
 
 def _filled(given: np.ndarray, opinions: np.ndarray) -> np.ndarray:

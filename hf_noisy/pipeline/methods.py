@@ -75,8 +75,8 @@ def choose_method(inputs: Inputs, options: Mapping[str, Any], *, has_matrix: boo
         return "relabel", "reviewed rows can teach which of the other labels are wrong"
     if inputs.teaching or validation_can_teach(inputs):
         return "relabel", "the trusted validation rows can teach which training labels are wrong"
-    if not task.needs_answers:
-        return "relabel", "distant tags miss entities, so an O deserves less trust than a tag"
+    if task.unaided:
+        return "relabel", task.unaided
     return "ce", "without reviewed rows, the other methods gain little on real noise"
 
 

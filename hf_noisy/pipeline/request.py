@@ -37,7 +37,7 @@ class Request:
         check_method_suits(inputs.train.task, self.method)
         if self.noise_matrix is not None:
             check_method_suits(inputs.train.task, "noise_matrix")
-        unaided = inputs.trusted_validation or not TASKS[inputs.train.task].needs_answers
+        unaided = inputs.trusted_validation or TASKS[inputs.train.task].unaided
         teachable = inputs.answers.count or (self.method == "relabel" and unaided)
         if self.method in ("iterative", "relabel") and not teachable:
             raise InputError(

@@ -38,8 +38,7 @@ class RelabelTrainer(ClassificationTrainer):
     - `drawn`: `random` on rows that were drawn at random. Without it, the trainer tests whether the answered rows look
       like a random sample. If they do not, it trusts the given labels more, and gains less.
 
-    For tags, `corrected_label` is a list of them, and the teacher also works without any answer: it then doubts the
-    `O` on words that look like names.
+    For tags and for sets of classes, `corrected_label` is a list, and the teacher also works without any answer.
 
     Args:
         trusted_dataset: further rows whose `label` is right. Only the teacher sees them.
@@ -66,7 +65,7 @@ class RelabelTrainer(ClassificationTrainer):
         if (clashes := self._rows_with(corrected & (self.marks >= 0) & (self.marks != implied))).size:
             raise InputError(f"train_dataset, row {clashes[0]}: is_correct and corrected_label contradict each other.")
         self.marks = np.where(corrected, implied, self.marks)
-        if TASKS[self.task.name].needs_answers and not (self._answered().any() or self.trusted_dataset):
+        if not TASKS[self.task.name].unaided and not (self._answered().any() or self.trusted_dataset):
             raise InputError(
                 "The relabel method learns from reviewed rows, and there are none. Give it a filled sheet with "
                 "--reviewed, or an `is_correct` or `corrected_label` column, or use another method."
@@ -120,7 +119,9 @@ class RelabelTrainer(ClassificationTrainer):
 
     def _training_loss(self, model: nn.Module, batch: dict[str, Any]) -> tuple[Tensor, Tensor]:
         logits = model(**self._model_inputs(batch)).logits
-        losses = -(self._targets[self._label_indexes(batch)] * logits.float().log_softmax(-1)).sum(-1)
+        losses = -(self._targets[self._label_indexes(batch)] * self.task.choices(logits).float().log_softmax(-1)).sum(
+            -1
+        )
         return losses * (batch["labels"] != IGNORE_INDEX), logits
 
     def _seen_beliefs(self) -> tuple[np.ndarray, np.ndarray]:

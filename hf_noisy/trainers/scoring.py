@@ -59,7 +59,10 @@ class ScoringTrainer(BaseTrainer):
     # Passes outside training
 
     def _apply(self, function: Callable[..., Tensor], dataset: Any, rows: np.ndarray | None) -> np.ndarray:
-        """`function(inputs, labels)` for each label of some or all rows, unseen by callbacks and by the generator."""
+        """`function(inputs, labels)` on some or all rows, unseen by callbacks and by the generator.
+
+        It gives a vector for each row or for each label, and so does the result.
+        """
         rows = np.arange(len(dataset)) if rows is None else rows
         order = np.argsort(token_counts(dataset, rows=rows), kind="stable")
         size, processes = self.args.per_device_eval_batch_size, self.accelerator.num_processes
@@ -71,11 +74,13 @@ class ScoringTrainer(BaseTrainer):
             for places in np.array_split(order, range(size, len(order), size))[self.args.process_index :: processes]:
                 draws = [Draw(row, 0, 0, padding=False) for row in rows[places].tolist()]
                 batch = self._prepare_inputs(collate(served.__getitems__(draws)))
-                slots = self.task.slots(batch["labels"])
-                values = function(self._model_inputs(batch), batch["labels"])[slots].float().cpu().numpy()
-                results.append((places.repeat(slots.view(len(places), -1).sum(1).tolist()), values))
-        owners, values = map(np.concatenate, zip(*gather_object(results), strict=True))
-        return values[np.argsort(owners, kind="stable")]
+                values = function(self._model_inputs(batch), batch["labels"]).float()
+                if values.ndim > 2:
+                    slots = self.task.slots(batch["labels"])
+                    places, values = places.repeat(slots.sum(1).tolist()), values[slots]
+                results.append((places, values.cpu().numpy()))
+        owners, vectors = map(np.concatenate, zip(*gather_object(results), strict=True))
+        return vectors[np.argsort(owners, kind="stable")]
 
     def _beliefs(self, dataset: Any, rows: np.ndarray | None = None) -> np.ndarray:
         return self._apply(
@@ -83,7 +88,7 @@ class ScoringTrainer(BaseTrainer):
         )
 
     def _embed(self, dataset: Any, rows: np.ndarray) -> np.ndarray:
-        """The text behind each label, as the encoder sees it."""
+        """The texts, or their tagged words, as the encoder sees it."""
 
         def encodings(inputs: dict[str, Any], labels: Tensor) -> Tensor:
             states = self.model.model(**inputs, output_hidden_states=True)["hidden_states"][-1].float()

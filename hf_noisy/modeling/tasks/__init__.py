@@ -24,7 +24,8 @@ def task_of_config(config: Any) -> type[Task]:
 
 
 def task_of_model(model: nn.Module) -> type[Task]:
-    if (task := getattr(model, "task", None)) in TASK_CLASSES.values():
+    task: Any = getattr(model, "task", None)
+    if task in TASK_CLASSES.values():
         return task
     network = stock_model(model)
     return _task_of(getattr(network, "config", None), type(network).__name__, generates=hasattr(network, "generate"))
@@ -58,4 +59,6 @@ def choose_task(name: str | None, model: nn.Module | None, config: Any, dataset:
     if not has_many:
         return SequenceClassification
     is_classifier = model is not None and config is not None
-    return Tagging if not is_classifier and len(label) == len(row.get("input_ids", ())) > 0 else MultiLabelClassification
+    return (
+        Tagging if not is_classifier and len(label) == len(row.get("input_ids", ())) > 0 else MultiLabelClassification
+    )

@@ -213,7 +213,7 @@ class Task(ABC):
         raise NotImplementedError
 
     def embeddings(self, states: Tensor, attention_mask: Tensor | None) -> Tensor:
-        """A vector for each label of a batch, from the last hidden states."""
+        """A vector for each token or each row of a batch, from the last hidden states."""
         return states
 
     def teach(self, texts: list[Any], embed: Embedder, verdicts: Verdicts, drawn: np.ndarray, seed: int) -> Lesson:

@@ -8,26 +8,28 @@ import pyarrow as pa
 import torch
 from scipy.special import expit
 from torch import Tensor
-from transformers import AutoModelForSequenceClassification
 
 from ...errors import InputError, quoted
 from ...maths.metrics import score_label_sets
+from ...maths.posterior import Verdicts
 from ...maths.ranking import Ranking, reduce_rows
+from ...maths.set_teacher import teach_sets
+from ...maths.teacher import Embedder, Lesson
 from ...options import IGNORE_INDEX
 from ..inference import Predictor
 from ..quality_head import QualityHead
-from ..rows import is_stream, read_column, tokenize_texts, with_labels
-from .base import Labels, Task, as_lists, declared_names, token_encodings
+from ..rows import is_stream, read_column, with_labels
+from .base import Labels, as_lists, declared_names, token_encodings
+from .sequence import TextClassification
 
 
-class MultiLabelClassification(Task):
+class MultiLabelClassification(TextClassification):
     """Rows are those of one class per text, but `label` is a list: of class names or ids, or a 0 or 1 for each class.
 
     Each class of each row is a label of its own, and a choice between absent and present.
     """
 
     name = "multilabel"
-    auto_class = AutoModelForSequenceClassification
     problem_type = "multi_label_classification"
 
     @property
@@ -71,22 +73,39 @@ class MultiLabelClassification(Task):
         if not declared_names(dataset, column) and self._multi_hot_width(rows) == len(self.classes):
             unlabelled = [IGNORE_INDEX] * len(self.classes)
             return with_labels(dataset, column, [row or unlabelled for row in rows]) if None in rows else dataset
+        return with_labels(dataset, column, list(self._flags(dataset, column, argument)))
+
+    def _flags(self, dataset: Any, column: str, argument: str) -> np.ndarray:
+        """A column that lists classes as `[rows, K]`, with −100 where a row has no list."""
+        rows = read_column(dataset, column)
         to_id, table = self.id_reader(dataset, column, argument), np.zeros((len(rows), len(self.classes)), np.int8)
         for flags, label in zip(table, rows, strict=True):
             if any(isinstance(value, float) and not value.is_integer() for value in self._as_list(label)):
                 raise InputError(f"{argument} has the label {quoted(label)}. Round it to a 0 or 1 for each class.")
             flags[[index for index in map(to_id, label or ()) if index >= 0]] = 1
             flags += IGNORE_INDEX * (label is None)
-        return with_labels(dataset, column, list(table))
-
-    def tokenize(self, dataset: Any, tokenizer: Any, max_length: int, argument: str) -> Any:
-        return tokenize_texts(dataset, tokenizer, max_length)
+        return table
 
     def read_labels(self, dataset: Any, argument: str) -> Labels:
         labels = super().read_labels(dataset, argument)
         if not np.isin(np.diff(labels.starts), (0, len(self.classes))).all() or labels.ids.max(initial=0) > 1:
             raise InputError(f"{argument} needs a 0 or 1 for each of the {len(self.classes)} classes in every row.")
         return labels
+
+    def _labelled(self, dataset: Any) -> np.ndarray:
+        return np.diff(self.read_labels(dataset, "train_dataset").starts) > 0
+
+    def read_corrections(self, dataset: Any, argument: str) -> np.ndarray:
+        return self._flags(dataset, "corrected_label", argument)[self._labelled(dataset)].astype(int).ravel()
+
+    def texts(self, dataset: Any, tokenizer: Any) -> list[Any]:
+        """`None` for a row without labels."""
+        rows = zip(super().texts(dataset, tokenizer), self._labelled(dataset), strict=True)
+        return [text if labelled else None for text, labelled in rows]
+
+    def teach(self, texts: list[Any], embed: Embedder, verdicts: Verdicts, drawn: np.ndarray, seed: int) -> Lesson:
+        rows = np.flatnonzero([text is not None for text in texts])
+        return teach_sets([texts[row] for row in rows], lambda ids: embed(rows[ids]), verdicts, drawn[rows], seed)
 
     def compute_metrics(self, evaluation: Any) -> dict[str, float]:
         labelled = evaluation.label_ids[:, 0] != IGNORE_INDEX

@@ -24,14 +24,35 @@ from ..rows import column_names, is_stream, read_column, tokenize_texts, with_la
 from .base import Labels, Task, token_encodings
 
 
-class SequenceClassification(Task):
+class TextClassification(Task):
+    """What the tasks share whose labels are about a whole text."""
+
+    auto_class = AutoModelForSequenceClassification
+
+    def tokenize(self, dataset: Any, tokenizer: Any, max_length: int, argument: str) -> Any:
+        return tokenize_texts(dataset, tokenizer, max_length)
+
+    def texts(self, dataset: Any, tokenizer: Any) -> list[Any]:
+        """Each row's text. For rows that have only tokens, it is decoded, or is their ids."""
+        if columns := [read_column(dataset, name) for name in ("text", "text_pair") if name in column_names(dataset)]:
+            return [" ".join(filter(None, parts)) for parts in zip(*columns, strict=True)]
+        token_ids = read_column(dataset, "input_ids")
+        if tokenizer is None:
+            return [" ".join(map(str, ids)) for ids in token_ids]
+        return tokenizer.batch_decode(token_ids, skip_special_tokens=True)
+
+    def embeddings(self, states: Tensor, attention_mask: Tensor | None) -> Tensor:
+        mask = (torch.ones_like(states[..., 0]) if attention_mask is None else attention_mask).unsqueeze(-1)
+        return (states * mask).sum(1) / mask.sum(1)
+
+
+class SequenceClassification(TextClassification):
     """Rows have `text`, and perhaps `text_pair`, or are tokenised already.
 
     Their `label` or `labels` is a class name or id. A missing value or −100 leaves a row unlabelled.
     """
 
     name = "sequence"
-    auto_class = AutoModelForSequenceClassification
     problem_type = "single_label_classification"
 
     @classmethod
@@ -58,9 +79,6 @@ class SequenceClassification(Task):
             return dataset
         return with_labels(dataset, column, self.read_labels(dataset, argument).ids)
 
-    def tokenize(self, dataset: Any, tokenizer: Any, max_length: int, argument: str) -> Any:
-        return tokenize_texts(dataset, tokenizer, max_length)
-
     def _read_ids(self, dataset: Any, column: str, argument: str) -> np.ndarray:
         return np.array(list(map(self.id_reader(dataset, column, argument), read_column(dataset, column))))
 
@@ -80,19 +98,6 @@ class SequenceClassification(Task):
         sizes = np.bincount(labels[labels >= 0], minlength=len(self.classes))
         if empty := [name for name, size in zip(self.classes, sizes, strict=True) if size == 0]:
             warnings.warn(f"No training row has the label {listing(empty)}.", stacklevel=2)
-
-    def texts(self, dataset: Any, tokenizer: Any) -> list[str]:
-        """Each row's text. For rows that have only tokens, it is decoded, or is their ids."""
-        if columns := [read_column(dataset, name) for name in ("text", "text_pair") if name in column_names(dataset)]:
-            return [" ".join(filter(None, parts)) for parts in zip(*columns, strict=True)]
-        token_ids = read_column(dataset, "input_ids")
-        if tokenizer is None:
-            return [" ".join(map(str, ids)) for ids in token_ids]
-        return tokenizer.batch_decode(token_ids, skip_special_tokens=True)
-
-    def embeddings(self, states: Tensor, attention_mask: Tensor | None) -> Tensor:
-        mask = (torch.ones_like(states[..., 0]) if attention_mask is None else attention_mask).unsqueeze(-1)
-        return (states * mask).sum(1) / mask.sum(1)
 
     def teach(self, texts: list[Any], embed: Embedder, verdicts: Verdicts, drawn: np.ndarray, seed: int) -> Lesson:
         return teach(texts, embed, verdicts, drawn, len(self.classes), seed)
