@@ -129,6 +129,17 @@ def test_stored_run_serves_every_command(stored, cli):
     assert "hf_noisy_head.safetensors" in cli("push", "run", "me/news", "--dry-run").out
 
 
+@pytest.mark.parametrize(
+    ("task", "corrected"),
+    [("token", "B-food"), ("multilabel", "food"), ("seq2seq", "a bread")],
+)
+def test_stored_run_and_sheet_of_each_other_task_open(stored, cli, task, corrected):
+    cli("review", task, "--rows", 9, "--output", "next.xlsx")
+    cli("export", task, "--reviewed", f"{task}/check.csv", "--output", "best.csv")
+    first = read_csv("best.csv")[0]
+    assert first["label_source"] == "corrected" and corrected in first["best_label"]
+
+
 @pytest.mark.parametrize("sheet", ["check.csv", "check.xlsx", "label-studio-export.json"])
 def test_stored_sheet_is_read(stored, cli, sheet):
     cli("export", "run", "--reviewed", sheet, "--output", "best.csv")

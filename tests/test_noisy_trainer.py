@@ -133,7 +133,7 @@ def test_own_loss_gets_one_beta_per_row(tiny):
 
     settings = {"optim": "sgd", "learning_rate": 0.1}
     torch.testing.assert_close(outcome(settings, loss_fn=weighted), outcome({**settings, "loss_type": "wce"}))
-    with pytest.raises(InputError, match="one value per row"):
+    with pytest.raises(InputError, match="one value per label"):
         outcome({}, loss_fn=lambda *inputs: losses.gce(*inputs).mean())
 
 

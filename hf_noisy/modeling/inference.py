@@ -68,7 +68,8 @@ class Predictor:
             options = {"max_new_tokens": self.max_length - 1, "num_beams": 1, "do_sample": False}
             token_ids = self.model.generate(**batch, **options, logits_processor=LogitsProcessorList([note_best]))
             written = token_ids[:, 1:] != self.tokenizer.pad_token_id
-            means = (torch.stack(steps, 1)[:, : written.shape[1]] * written).sum(1) / written.sum(1).clamp(min=1)
+            written[:, 0] = True
+            means = (torch.stack(steps, 1)[:, : written.shape[1]] * written).sum(1) / written.sum(1)
             outputs = self.tokenizer.batch_decode(token_ids, skip_special_tokens=True)
             return zip(map(str.strip, outputs), means.exp().tolist(), strict=True)
 
