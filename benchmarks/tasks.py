@@ -30,14 +30,14 @@ def tagged_sentences(data: Path, name: str, split: str) -> Rows:
 
 
 def joined_questions(data: Path, name: str, split: str) -> Rows:
-    """One to three TREC questions a row. A corrupted row loses a class, gains one, or has one replaced."""
+    """One to three TREC questions a row. A corrupted class is replaced by one that the row does not have."""
     questions, rng, rows = read_split(data, name, split), random.Random(0), []
     classes = sorted({question["gold"] for question in questions})
     while len(rows) < (1000 if split == "train" else 500):
         chosen = rng.sample(questions, rng.randint(1, 3))
         gold = {question["gold"] for question in chosen}
-        lost, gained = {rng.choice(sorted(gold))}, {rng.choice([name for name in classes if name not in gold])}
-        label = gold ^ rng.choice([lost, gained, lost | gained]) if rng.random() < RATE else gold
+        others = [name for name in classes if name not in gold]
+        label = {rng.choice(others) if rng.random() < RATE else name for name in sorted(gold)}
         rows.append({"text": " ".join(q["text"] for q in chosen), "label": sorted(label), "gold": sorted(gold)})
     return rows
 

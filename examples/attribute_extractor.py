@@ -124,6 +124,7 @@ def run(data: Path, method: str, seed: int = 0, size: int = 64, epochs: int = 6)
     counts = Counter(triple[1] for row in splits[0] for triple in row["triples"])
     relations = [name for name, _ in counts.most_common(RELATIONS)]
     rows, test = ([row for row in split if all(t[1] in relations for t in row["triples"])] for split in splits)
+    rows = rows[:9000]
     sentences = [row["text"].split() for row in rows] + [entity_words(t) for row in rows for t in row["triples"]]
     vocabulary = Vocabulary(sentences, [NONE, END, *relations, *"_".join(relations).split("_")])
 

@@ -55,7 +55,7 @@ def teach_sets(texts: Sequence[str], embed: Embedder, verdicts: Verdicts, drawn:
     given_right, teacher_right = ((guesses == truth)[fair] for guesses in (given, present > 0.5))
     accuracies = (float(given_right.mean()), float(teacher_right.mean())) if usable else None
     flat = np.where(truth >= 0, truth, present).astype(np.float32).ravel()
-    return Lesson(np.column_stack([1 - flat, flat]), False, False, accuracies)
+    return Lesson(np.column_stack([1 - flat, flat]), False, False, accuracies, student_weight=0.5)
 
 
 def _joint(parameters: np.ndarray, opinions: np.ndarray, shares: np.ndarray, given: np.ndarray) -> np.ndarray:

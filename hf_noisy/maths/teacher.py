@@ -41,12 +41,14 @@ class Lesson:
         calibrated: whether a fair sample stands behind it, so that its values are probabilities.
         one_sided: whether the answers did not look like a random sample, and were used with caution.
         accuracies: on the fair sample, the given labels' accuracy and the teacher's, cross-fitted.
+        student_weight: the share that the model's own beliefs should have in ranking the labels.
     """
 
     posterior: np.ndarray
     calibrated: bool
     one_sided: bool
     accuracies: tuple[float, float] | None
+    student_weight: float = 0.0
 
 
 class Peers:

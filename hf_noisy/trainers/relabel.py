@@ -119,10 +119,14 @@ class RelabelTrainer(ClassificationTrainer):
 
     def _training_loss(self, model: nn.Module, batch: dict[str, Any]) -> tuple[Tensor, Tensor]:
         logits = model(**self._model_inputs(batch)).logits
+        self._record(batch, logits)
         losses = -(self._targets[self._label_indexes(batch)] * self.task.choices(logits).float().log_softmax(-1)).sum(
             -1
         )
         return losses * (batch["labels"] != IGNORE_INDEX), logits
 
     def _seen_beliefs(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.lesson.posterior, np.full(len(self.labels), np.nan)
+        beliefs, weight = self.lesson.posterior, self.lesson.student_weight
+        if weight:
+            beliefs = (1 - weight) * beliefs + weight * super()._seen_beliefs()[0]
+        return beliefs, np.full(len(self.labels), np.nan)
