@@ -15,6 +15,7 @@ from hf_noisy import InputError, NoisyConfig, NoisyModel, NoisyTrainer, QualityH
 from hf_noisy.maths.metrics import score_label_sets, score_texts
 from hf_noisy.maths.spans import span_scores, spans_of, tags_of
 from hf_noisy.modeling.windows import split_into_windows
+from hf_noisy.trainers.noisy import row_weights
 
 NEW_TASKS = ("token", "multilabel", "seq2seq")
 LEARNING = {"learning_rate": 5e-3, "num_train_epochs": 8, "per_device_train_batch_size": 16}
@@ -49,6 +50,12 @@ def test_metrics_by_hand():
         {"micro_f1": 0.8, "macro_f1": 5 / 6, "accuracy": 0.5}
     )
     assert score_texts(["a b", "a a c"], ["a b", "a"]) == {"word_f1": 0.75, "accuracy": 0.5}
+
+
+def test_row_weights_by_hand():
+    logits = torch.tensor([[[0.8, 0.2], [0.8, 0.2], [0.5, 0.5]], [[0.1, 0.9], [0.5, 0.5], [0.5, 0.5]]]).log()
+    weights = row_weights(logits, torch.tensor([[0, 1, -100], [0, -100, -100]]), power=2)
+    assert weights.flatten().tolist() == pytest.approx([0.16] * 3 + [0.01] * 3)
 
 
 def letter_tokenizer(kind):

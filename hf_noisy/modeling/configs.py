@@ -97,6 +97,11 @@ class NoisyConfig(ClassifierConfig):
     beta_warmup_steps: float = _option(0.5, "Steps at β = 1 before the robust loss starts; below 1, a share of all.")
     head_type: str = _option("feedforward", "The quality head's form: `feedforward` or `similarity`.")
     head_learning_rate: float = _option(1e-3, "Learning rate of the quality head.")
+    row_weight_power: float = _option(
+        0.0,
+        "After the warm-up, a row's loss is weighted by the geometric mean probability of its labels, to this power.",
+        kw_only=True,
+    )
 
     def _check(self) -> None:
         super()._check()
@@ -105,6 +110,7 @@ class NoisyConfig(ClassifierConfig):
         check_choice("head_type", self.head_type, HEAD_TYPES)
         check_range("beta_warmup_steps", self.beta_warmup_steps, 0)
         check_range("head_learning_rate", self.head_learning_rate, 0)
+        check_range("row_weight_power", self.row_weight_power, 0)
         if self.beta_min is not None:
             check_range("beta_min", self.beta_min, 0, 1)
 

@@ -43,6 +43,8 @@ METHODS = {
     "co_teaching": Method(CoTeachingTrainer),
     "relabel": Method(RelabelTrainer, reads_marks=True),
 }
+# What `auto` adds to a robust method, by task.
+AUTO_OPTIONS: dict[str, dict[str, Any]] = {"seq2seq": {"row_weight_power": 1.0, "beta_warmup_steps": 0.3}}
 CONFIG_CLASSES = [method.trainer.config_class for method in METHODS.values()]
 
 
@@ -70,7 +72,7 @@ def choose_method(inputs: Inputs, options: Mapping[str, Any], *, has_matrix: boo
             return method, f"{flag(given[0])} belongs to it"
     task = TASKS[inputs.train.task]
     if "relabel" not in task.methods:
-        return "fixed", "a robust loss passes over the labels that contradict what the rest have taught"
+        return "fixed", "a target that does not fit its text can be passed over as a whole"
     if inputs.answers.count:
         return "relabel", "reviewed rows can teach which of the other labels are wrong"
     if inputs.teaching or validation_can_teach(inputs):

@@ -17,7 +17,7 @@ from .adapting import Adaptation
 from .console import tell
 from .estimating import random_sample, verdicts_of
 from .inputs import Inputs, split_off
-from .methods import CONFIG_CLASSES, METHODS, choose_method, options_for, validation_can_teach
+from .methods import AUTO_OPTIONS, CONFIG_CLASSES, METHODS, choose_method, options_for, validation_can_teach
 from .request import Request
 from .settings import (
     build_config,
@@ -70,6 +70,7 @@ def plan_job(inputs: Inputs, request: Request, options: Mapping[str, Any]) -> Jo
     method, reason = request.method, "as asked"
     if method == "auto":
         method, reason = choose_method(inputs, options, has_matrix=request.noise_matrix is not None)
+        options = (AUTO_OPTIONS.get(inputs.train.task, {}) if method in BETA_MODES else {}) | options
     task = inputs.train.task
     check_method_suits(task, method)
     options = options_for(method, options) | ({} if task == "sequence" else {"task": task})

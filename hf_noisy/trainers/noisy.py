@@ -8,13 +8,23 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import InputError
-from ..losses import LOSSES, LossFunction, er_gce, lowest_safe_beta
+from ..losses import LOSSES, LossFunction, ce, er_gce, lowest_safe_beta
 from ..modeling.configs import NoisyConfig
 from ..modeling.noisy_model import NoisyModel
 from ..modeling.rows import as_dataset, token_counts
 from ..modeling.sampling import Draw
 from ..options import DISPUTED, IGNORE_INDEX, NOT_CHECKED, RIGHT
 from .classification import ClassificationTrainer
+
+
+def row_weights(logits: Tensor, labels: Tensor, power: float) -> Tensor:
+    """For each label, the geometric mean probability of all labels in its row, raised to `power`.
+
+    A loss that judges each label alone cannot tell a hard token in a sound target from one in a wrong target.
+    """
+    losses, labelled = ce(logits, labels).view(len(labels), -1), (labels != IGNORE_INDEX).view(len(labels), -1)
+    means = losses.sum(1, keepdim=True) / labelled.sum(1, keepdim=True).clamp(min=1)
+    return (-power * means).exp().expand_as(losses).reshape(labels.shape)
 
 
 class NoisyTrainer(ClassificationTrainer):
@@ -160,9 +170,12 @@ class NoisyTrainer(ClassificationTrainer):
             beta = beta + outputs.quality * (1 - beta)
         labelled = labels != IGNORE_INDEX
         self._track("beta", beta, labelled)
-        losses = self.loss_fn(self.task.choices(outputs.logits).float(), labels * labelled, beta)
+        logits = self.task.choices(outputs.logits).float()
+        losses = self.loss_fn(logits, labels * labelled, beta)
         if losses.shape != labels.shape:
             raise InputError(f"loss_fn must return one value per label, but returned shape {tuple(losses.shape)}.")
+        if self.args.row_weight_power and not warming_up:
+            losses = losses * row_weights(logits.detach(), labels, self.args.row_weight_power)
         return losses.masked_fill(~labelled, 0.0), outputs.logits
 
     def _quality_loss(self, model: nn.Module, batch: dict[str, Any]) -> tuple[Tensor, Tensor]:
