@@ -22,6 +22,8 @@ _SAMPLE = 200_000
 # the logits of twice the two rates.
 _CENTRE = np.array([2.0, 2.0, 1.0, 0.0, -1.5, -1.5])
 _SPREAD = np.array([3.0, 3.0, 1.0, 1.0, 1.0, 1.0])
+# A class with this many rows is half known to the regressions.
+_FEW_ROWS = 10
 
 
 def teach_sets(texts: Sequence[str], embed: Embedder, verdicts: Verdicts, drawn: np.ndarray, seed: int = 0) -> Lesson:
@@ -39,15 +41,16 @@ def teach_sets(texts: Sequence[str], embed: Embedder, verdicts: Verdicts, drawn:
 
     opinions = np.dstack([predictions for predictions, _ in fits])
     rows = rng.permutation(len(basis))[: _SAMPLE // len(shares) + 1]
-    parameters = _fit(opinions[rows], shares, given[basis[rows]], truth[basis[rows]])
+    model = _NoiseModel(shares, len(basis))
+    model.fit(opinions[rows], given[basis[rows]], truth[basis[rows]])
     present = np.empty(given.shape, dtype=np.float32)
-    present[basis] = _posterior(parameters, opinions, shares, given[basis])
+    present[basis] = model(opinions, given[basis])
     others = np.setdiff1d(np.arange(len(texts)), basis)
     coefficients = [vectors.T @ weights for vectors, (_, weights) in zip(views.basis_vectors, fits, strict=True)]
     for start in range(0, len(others), BASIS):
         rows = others[start : start + BASIS]
         opinions = np.dstack([vectors @ own for vectors, own in zip(views(rows), coefficients, strict=True)])
-        present[rows] = _posterior(parameters, opinions, shares, given[rows])
+        present[rows] = model(opinions, given[rows])
 
     fair = (drawn == "random") & (truth >= 0).all(1) & (given >= 0).all(1)
     # After a bare "no" the true classes are unknown, and the other answers are no longer a fair sample.
@@ -58,28 +61,34 @@ def teach_sets(texts: Sequence[str], embed: Embedder, verdicts: Verdicts, drawn:
     return Lesson(np.column_stack([1 - flat, flat]), False, False, accuracies, student_weight=0.5)
 
 
-def _joint(parameters: np.ndarray, opinions: np.ndarray, shares: np.ndarray, given: np.ndarray) -> np.ndarray:
-    """The probability of each given label together with its class being absent, and with it being present."""
-    scaled = opinions @ parameters[:2] / np.sqrt(shares * (1 - shares))
-    applies = expit(scaled + parameters[2] * logit(shares) + parameters[3])
-    missing, spurious = expit(parameters[4:]) / 2
-    # In proportion to a class's share, so that a rare class is not explained away as noise.
-    added = (spurious * shares / (1 - shares)).clip(max=0.25)
-    if_absent = np.select([given == 1, given == 0], [added, 1 - added], 1)
-    if_present = np.select([given == 1, given == 0], [1 - missing, missing], 1)
-    return np.stack([(1 - applies) * if_absent, applies * if_present]) + 1e-12
+class _NoiseModel:
+    """From the regressions' `opinions`, `[rows, K, 2]`, and the given labels to the probability of each class."""
 
+    def __init__(self, shares: np.ndarray, rows: int) -> None:
+        self.shares, self.parameters = shares, _CENTRE
+        # The regressions know little of a rare class, and so cannot rule it out.
+        self.floor = shares * _FEW_ROWS / (shares * rows + _FEW_ROWS)
 
-def _posterior(parameters: np.ndarray, opinions: np.ndarray, shares: np.ndarray, given: np.ndarray) -> np.ndarray:
-    absent, present = _joint(parameters, opinions, shares, given)
-    return present / (absent + present)
+    def _joint(self, opinions: np.ndarray, given: np.ndarray) -> np.ndarray:
+        """The probability of each given label together with its class being absent, and with it being present."""
+        parameters, shares = self.parameters, self.shares
+        scaled = opinions @ parameters[:2] / np.sqrt(shares * (1 - shares))
+        applies = expit(scaled + parameters[2] * logit(shares) + parameters[3]).clip(min=self.floor)
+        missing, spurious = expit(parameters[4:]) / 2
+        added = (spurious * shares / (1 - shares)).clip(max=0.25)
+        if_absent = np.select([given == 1, given == 0], [added, 1 - added], 1)
+        if_present = np.select([given == 1, given == 0], [1 - missing, missing], 1)
+        return np.stack([(1 - applies) * if_absent, applies * if_present]) + 1e-12
 
+    def __call__(self, opinions: np.ndarray, given: np.ndarray) -> np.ndarray:
+        absent, present = self._joint(opinions, given)
+        return present / (absent + present)
 
-def _fit(opinions: np.ndarray, shares: np.ndarray, given: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    possible = np.stack([truth != 1, truth != 0])
+    def fit(self, opinions: np.ndarray, given: np.ndarray, truth: np.ndarray) -> None:
+        possible = np.stack([truth != 1, truth != 0])
 
-    def loss(standardised: np.ndarray) -> float:
-        joint = _joint(_CENTRE + _SPREAD * standardised, opinions, shares, given)
-        return standardised @ standardised / 2 - np.log((joint * possible).sum(0)).sum()
+        def loss(standardised: np.ndarray) -> float:
+            self.parameters = _CENTRE + _SPREAD * standardised
+            return standardised @ standardised / 2 - np.log((self._joint(opinions, given) * possible).sum(0)).sum()
 
-    return _CENTRE + _SPREAD * minimize(loss, np.zeros(len(_CENTRE)), method="L-BFGS-B").x
+        self.parameters = _CENTRE + _SPREAD * minimize(loss, np.zeros(len(_CENTRE)), method="L-BFGS-B").x
