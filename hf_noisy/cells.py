@@ -5,7 +5,7 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 
 from .errors import InputError, quoted
@@ -50,6 +50,12 @@ def as_list(value: object) -> list[object] | None:
         if not _ITEM.sub("", text[1:-1]).replace(",", "").strip():
             return [ast.literal_eval(item) for item in _ITEM.findall(text[1:-1])]
     return None
+
+
+def multi_hot_width(lists: Iterable[Sequence[object]], flags: Container[object] = (0, 1)) -> int:
+    """How many classes every list has one of the `flags` for; 0 if they list the classes instead."""
+    widths = {len(items) if all(item in flags for item in items) else 0 for items in lists}
+    return max(widths) if len(widths) == 1 and widths != {1} else 0
 
 
 def sorted_names(names: Iterable[str]) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Container, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
-from ..cells import as_list, as_text, name_key
+from ..cells import as_list, as_text, multi_hot_width, name_key
 from ..errors import InputError, quoted
 from ..options import DISPUTED, IGNORE_INDEX, RIGHT, WRONG
 from .class_names import ClassNames
@@ -34,7 +34,7 @@ class LabelSets(Examples):
         known = {name_key(part) for text in written for part in text.split(delimiter)}
         split = {text: [name for part in text.split(delimiter) for name in _split(part, known)] for text in written}
         lists = [cell if isinstance(cell, list) else split[as_text(cell)] for _, cell in rows]
-        if width := _multi_hot_width(lists):
+        if width := multi_hot_width(lists):
             return list(map(str, range(width))), [frozenset(i for i in range(width) if flags[i]) for flags in lists]
 
         names, spellings = ClassNames(table, columns), []
@@ -88,9 +88,3 @@ def _split(part: str, known: Container[str]) -> list[str]:
     """Another delimiter than the column's own counts only between names that also stand alone."""
     pieces = re.split(f"[{_DELIMITERS}]", part)
     return [piece.strip() for piece in pieces] if all(name_key(p) in known for p in pieces) else [part.strip()]
-
-
-def _multi_hot_width(lists: Sequence[list[Any]]) -> int:
-    """How many classes every list has a 0 or 1 for; 0 if they are lists of names."""
-    widths = {len(items) if all(item in (0, 1) for item in items) else 0 for items in lists}
-    return max(widths) if len(widths) == 1 and widths != {1} else 0

@@ -63,7 +63,7 @@ class TaggedSentences(Examples):
         types, rows = ClassNames(table, columns), list[tuple[list[Span], int]]()
         for place, text, cell in cells:
             try:
-                tags = _checked_tags(_items(cell), len(text.split())) if _items(cell) else []
+                tags = _checked_tags(items, len(text.split())) if (items := _items(cell)) else []
             except InputError as error:
                 raise InputError(f"{table.where(place)}: {error}") from None
             rows.append(([span._replace(type=types.add(span.type, place)) for span in _spans(tags)], len(tags)))

@@ -31,7 +31,7 @@ def export(run: Run, output: Path, *, reviewed: Sequence[Any] = (), allow_new_cl
     trust_run = wording.has_fair_sample(run.metrics) and run.metrics["teacher"]["followed"]
     needed = ("label", "suggested_label", "reviewed_as", "reviewed_label")
     best = [_best_label(*row, trust_run=trust_run) for row in zip(*(labels[name] for name in needed), strict=True)]
-    if train:
+    if train and run.task != "sequence":
         best = [(shown and _as_cell(train, row, shown), source) for row, (shown, source) in enumerate(best)]
     if output.suffix.lower() == CONLL:
         write_conll(output, zip(labels["text"], (tags for tags, _ in best), strict=True))

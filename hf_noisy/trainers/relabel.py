@@ -119,7 +119,8 @@ class RelabelTrainer(ClassificationTrainer):
 
     def _training_loss(self, model: nn.Module, batch: dict[str, Any]) -> tuple[Tensor, Tensor]:
         logits = model(**self._model_inputs(batch)).logits
-        self._record(batch, logits)
+        if self.lesson.student_weight:
+            self._record(batch, logits)
         losses = -(self._targets[self._label_indexes(batch)] * self.task.choices(logits).float().log_softmax(-1)).sum(
             -1
         )

@@ -9,6 +9,7 @@ import torch
 from scipy.special import expit
 from torch import Tensor
 
+from ...cells import multi_hot_width
 from ...errors import InputError, quoted
 from ...maths.metrics import score_label_sets
 from ...maths.posterior import Verdicts
@@ -42,10 +43,7 @@ class MultiLabelClassification(TextClassification):
 
     @classmethod
     def _multi_hot_width(cls, labels: list[Any]) -> int:
-        """How many classes the labels have a 0 or 1 for; 0 if they list the classes instead."""
-        rows = [cls._as_list(label) for label in labels if label is not None]
-        widths = {len(row) if set(row) <= {0, 1, IGNORE_INDEX} else 0 for row in rows}
-        return max(widths) if len(widths) == 1 and widths != {1} else 0
+        return multi_hot_width((cls._as_list(label) for label in labels if label is not None), (0, 1, IGNORE_INDEX))
 
     def configure(self, config: Any) -> None:
         super().configure(config)
