@@ -18,6 +18,7 @@ import hf_noisy
 HERE = Path(__file__).parent
 MBERT = "google-bert/bert-base-multilingual-cased"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MINILM_L3 = "sentence-transformers/paraphrase-MiniLM-L3-v2"
 MULTI_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 ALBERT = "albert/albert-base-v2"
 

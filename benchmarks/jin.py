@@ -21,9 +21,9 @@ from hf_noisy.pipeline.folds import out_of_fold
 from hf_noisy.pipeline.inputs import read_inputs
 
 from . import reviewer
-from .cells import ALBERT, MINILM, Grid, Rows, add_budget, argument_parser, labelled, read_split, scores
+from .cells import ALBERT, MINILM_L3, Grid, Rows, add_budget, argument_parser, labelled, read_split, scores
 
-MODELS = {"minilm": MINILM, "albert": ALBERT}
+MODELS = {"minilm_l3": MINILM_L3, "albert": ALBERT}
 WAYS = ("ce", "fixed", "joint", "iterative_10", "iterative_30")
 OTHER_LOSSES = [name for name in LOSSES if name not in ("ce", "er_gce")]
 # Rows to train on, to validate on and to test on. All come from the training file, as in the paper.
@@ -43,7 +43,7 @@ def noisy_rows(args: argparse.Namespace, work: Path, kind: str, rate: float) -> 
         noisy = noise.apply_matrix(labels, noise.uniform_matrix(2, rate), np.random.default_rng(0))
     else:
         if not (file := work / "out-of-fold.npz").exists():
-            model = ALBERT if args.budget == "full" else MINILM
+            model = ALBERT if args.budget == "full" else MINILM_L3
             probabilities, folds = out_of_fold(inputs, model, {"num_train_epochs": 2}, seed=0)
             np.savez(file, probabilities, *folds)
         probabilities, *folds = np.load(file).values()
@@ -83,8 +83,8 @@ def cells(budget: str) -> Iterator[tuple[str, str, float, str, int]]:
         yield from product(["albert"], ["model_based"], (0.2, 0.3, 0.4), [*WAYS, *OTHER_LOSSES], range(3))
         return
     yield from product(["albert"], ["uniform"], [0.3], ("ce", "fixed", "joint", "iterative_30"), [0])
-    yield from product(["minilm"], ["model_based"], (0.2, 0.4), WAYS, range(3))
-    yield from product(["minilm"], ["model_based"], [0.2], OTHER_LOSSES, [0])
+    yield from product(["minilm_l3"], ["model_based"], (0.2, 0.4), WAYS, range(3))
+    yield from product(["minilm_l3"], ["model_based"], [0.2], OTHER_LOSSES, [0])
 
 
 def main() -> None:

@@ -91,7 +91,7 @@ def albert() -> Table:
 def model_based() -> Table:
     yield ["", "rate 0.2", "rate 0.4"]
     for way in (*jin.WAYS, *jin.OTHER_LOSSES):
-        yield [f"`{way}`", *(figure(f"jin/minilm/model_based-{rate}/{way}/*") for rate in (0.2, 0.4))]
+        yield [f"`{way}`", *(figure(f"jin/minilm_l3/model_based-{rate}/{way}/*") for rate in (0.2, 0.4))]
 
 
 def tapt() -> Table:
@@ -104,7 +104,7 @@ def six_ways() -> Table:
     yield ["without / with TAPT", "Yorùbá", "Hausa", "AG News", "IMDB"]
     for way in zhu.WAYS:
         cells = (
-            [f"zhu/minilm/{data}/{way}/{stage}/*" for stage in ("plain", "tapt")]
+            [f"zhu/minilm_l3/{data}/{way}/{stage}/*" for stage in ("plain", "tapt")]
             for data in (*zhu.REAL, *zhu.SIMULATED)
         )
         yield [f"`{way}`", *(" / ".join(map(figure, pair)) for pair in cells)]

@@ -14,7 +14,7 @@ import numpy as np
 import hf_noisy
 from hf_noisy.maths import noise
 
-from .cells import MBERT, MINILM, Grid, add_budget, argument_parser, labelled, read_split, scores
+from .cells import MBERT, MINILM_L3, Grid, add_budget, argument_parser, labelled, read_split, scores
 
 WAYS: dict[str, dict[str, Any]] = {
     "nv": {"method": "ce", "early_stopping": False},
@@ -29,9 +29,9 @@ REAL = {"yoruba": 0.33, "hausa": 0.5}
 SIMULATED = {"ag_news": (noise.uniform_matrix, 0.7), "imdb": (noise.single_flip_matrix, 0.45)}
 FULL = {"learning_rate": 2e-5, "max_length": 64, "max_steps": 3000, "eval_steps": 50, "patience": 25}
 FULL_TAPT = {"tapt_max_steps": -1, "tapt_num_train_epochs": 10}
-# Small batches give more steps for the same arithmetic. All seeds share one adapted encoder.
+# Small batches and more masks teach more for the same arithmetic. All seeds share one adapted encoder.
 CPU = {"per_device_train_batch_size": 16, "eval_strategy": "epoch"}
-CPU_TAPT = {"tapt_per_device_train_batch_size": 16, "tapt_seed": 0}
+CPU_TAPT = {"tapt_per_device_train_batch_size": 16, "tapt_mlm_probability": 0.3, "tapt_seed": 0}
 
 
 def simulated_inputs(args: argparse.Namespace, name: str) -> tuple[dict[str, Any], np.ndarray]:
@@ -64,7 +64,9 @@ def fit_cell(
     if args.budget == "full":
         options.update(FULL, **(FULL_TAPT if tapt else {}))
     else:
-        options.update(CPU, max_length=64 if name in REAL else 32, num_train_epochs=3 if model == MBERT else 2)
+        # mBERT gets about 250 steps on either set.
+        epochs = 3 if (model, name) == (MBERT, "yoruba") else 2
+        options.update(CPU, max_length=64 if name in REAL else 32, num_train_epochs=epochs)
         options.update({**CPU_TAPT, "tapt_num_train_epochs": 5 if model == MBERT else 3} if tapt else {})
     run = hf_noisy.fit(output_dir=folder, model=model, tapt=tapt, seed=seed, resume=True, **options)
     return {**scores(run), "validation_accuracy": run.metrics["validation"]["accuracy"]}
@@ -80,7 +82,7 @@ def cells(budget: str) -> list[tuple[str, str, str, str, bool, int]]:
     return [
         *product(["mbert"], [MBERT], ["yoruba"], ["wn"], both, range(3)),
         ("mbert", MBERT, "hausa", "wn", False, 0),
-        *product(["minilm"], [MINILM], [*REAL, *SIMULATED], WAYS, both, [0]),
+        *product(["minilm_l3"], [MINILM_L3], [*REAL, *SIMULATED], WAYS, both, [0]),
     ]
 
 
