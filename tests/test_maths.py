@@ -5,7 +5,7 @@ from scipy import stats
 from hf_noisy.maths import estimates, noise
 from hf_noisy.maths.metrics import score_predictions
 from hf_noisy.maths.posterior import Verdicts
-from hf_noisy.maths.ranking import rank_labels
+from hf_noisy.maths.ranking import discount_common, rank_labels
 from hf_noisy.maths.ridge import Ridge
 
 
@@ -40,6 +40,19 @@ def test_ranking_worked_by_hand():
     ranking = rank_labels(probabilities, labels, marks, quality=np.array([np.nan, 0.9, 0.1, 0.9, np.nan]))
     np.testing.assert_allclose(ranking.p_wrong, [0.7, 0.4, 0, 1, np.nan], atol=1e-6)
     assert ranking.probabilities.argmax(1).tolist() == [0, 0, 2, 1, 0]
+
+
+def test_common_classes_are_discounted_by_hand():
+    # The classes have 1.5 and 0.5 times an even share, so their divisors are 2.5 and 1.5.
+    discounted = discount_common(np.array([[0.5, 0.5], [0.625, 0.375]]), np.array([0, 0, 0, 1, -100]))
+    np.testing.assert_allclose(discounted, [[0.375, 0.625], [0.5, 0.5]])
+
+
+def test_even_classes_are_not_discounted_and_no_class_by_more_than_four():
+    probabilities = np.random.default_rng(0).dirichlet(np.ones(50), size=3)
+    np.testing.assert_allclose(discount_common(probabilities, np.arange(100) % 50), probabilities)
+    gains = discount_common(probabilities, np.zeros(100, dtype=int)) / probabilities
+    np.testing.assert_allclose(gains[:, 1] / gains[:, 0], 4)
 
 
 def test_metrics_worked_by_hand():

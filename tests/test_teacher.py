@@ -47,6 +47,15 @@ def test_cross_fitted_accuracy_is_no_better_than_chance_on_random_answers():
 
 
 _suspicion = -teacher.second_opinion(TEXTS, EMBEDDINGS.__getitem__, GIVEN, K)[np.arange(ROWS), GIVEN]
+
+
+def test_without_answers_the_rows_of_a_catch_all_class_are_the_suspects():
+    # Half of all rows, whatever their text, fall back to class 0. It is then every model's first guess.
+    given = np.where(np.arange(ROWS) % 2, TRUE, 0)
+    trust = teacher.second_opinion(TEXTS, EMBEDDINGS.__getitem__, given, K)[np.arange(ROWS), given]
+    assert roc_auc_score(given == TRUE, trust) > 0.7
+
+
 AWKWARD = {
     "top suspects": np.argsort(-_suspicion)[:60],
     "only wrong rows": np.flatnonzero(WRONG)[:60],

@@ -6,10 +6,24 @@ import numpy as np
 
 from ..options import RIGHT, WRONG
 
+# However many classes there are, a common one loses at most this factor against a rare one.
+_MAX_DISCOUNT = 4
+
 
 class Ranking(NamedTuple):
     p_wrong: np.ndarray
     probabilities: np.ndarray
+
+
+def discount_common(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Probabilities with part of the given labels' skew taken out: each is divided by 1 + K × its class's share.
+
+    A model favours the classes that it sees most, so it doubts every rare label. But rules and annotators put the rows
+    that they cannot place into a common class, and that is where the wrong labels gather.
+    """
+    sizes = np.bincount(labels[labels >= 0], minlength=probabilities.shape[1])
+    weighted = probabilities / np.minimum(1 + sizes / sizes.mean(), _MAX_DISCOUNT).astype(np.float32)
+    return weighted / weighted.sum(1, keepdims=True)
 
 
 def rank_labels(

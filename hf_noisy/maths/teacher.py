@@ -19,6 +19,7 @@ import numpy as np
 from ..options import RIGHT
 from .fairness import anchors_needed, looks_random
 from .posterior import SLIP, LabelModel, Verdicts, restricted
+from .ranking import discount_common
 from .ridge import Ridge, gram_matrix
 from .views import TextViews
 
@@ -94,7 +95,7 @@ def second_opinion(texts: Sequence[str], embed: Embedder, given: np.ndarray, num
     opinions[peers.basis] = peers.opinions.mean(-1)
     for rows, chunk, _ in peers.beyond_basis():
         opinions[rows] = chunk.mean(-1)
-    return opinions / opinions.sum(1, keepdims=True)
+    return discount_common(opinions, given)
 
 
 def teach(

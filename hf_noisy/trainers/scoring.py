@@ -147,7 +147,7 @@ class ScoringTrainer(BaseTrainer):
             - `p_wrong`, from 0 to 1, high for a suspect label. It is a ranking, not a probability, unless the
               trainer says otherwise. It is 0 or 1 on a checked row, and `None` without a label;
             - `suggested_label` and the `confidence` in it, except for generation;
-            - for one class per row, the `probabilities` of the classes in `id2label`'s order. For the other tasks,
+            - for one class per row, the `probabilities` behind all three, in `id2label`'s order. For the other tasks,
               `p_wrong_each`: a list with a value for each word, class or target token.
         """
         self._require_rows("score_labels()")
@@ -164,7 +164,7 @@ class ScoringTrainer(BaseTrainer):
         beliefs, quality = means[:, :-1], means[:, -1]
         if len(unseen := self._rows_with(np.isnan(beliefs[:, 0]))):
             beliefs[self._labels_in(unseen)] = self._beliefs(self.train_dataset, unseen)
-        return beliefs, quality
+        return self.task.ranking_beliefs(beliefs, self.labels), quality
 
     def _beta(self, quality: np.ndarray) -> np.ndarray | None:
         """Each label's mean β, where that says anything about the label."""

@@ -221,6 +221,10 @@ class Task(ABC):
 
     # Scores
 
+    def ranking_beliefs(self, beliefs: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """What a model that learned from the given `labels` believes, as it should count against them."""
+        return beliefs
+
     def second_opinion(self, dataset: Any, tokenizer: Any, embed: Embedder, labels: np.ndarray) -> np.ndarray | None:
         return None
 

@@ -15,7 +15,7 @@ from ...cells import as_mark
 from ...errors import InputError, listing, quoted
 from ...maths.metrics import classification_metrics, score_predictions
 from ...maths.posterior import Verdicts
-from ...maths.ranking import rank_labels
+from ...maths.ranking import discount_common, rank_labels
 from ...maths.teacher import Embedder, Lesson, second_opinion, teach
 from ...options import NOT_CHECKED
 from ..inference import Predictor
@@ -101,6 +101,9 @@ class SequenceClassification(TextClassification):
 
     def teach(self, texts: list[Any], embed: Embedder, verdicts: Verdicts, drawn: np.ndarray, seed: int) -> Lesson:
         return teach(texts, embed, verdicts, drawn, len(self.classes), seed)
+
+    def ranking_beliefs(self, beliefs: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        return discount_common(beliefs, labels)
 
     def second_opinion(self, dataset: Any, tokenizer: Any, embed: Embedder, labels: np.ndarray) -> np.ndarray:
         return second_opinion(self.texts(dataset, tokenizer), embed, labels, len(self.classes))
