@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 import hf_noisy
 
 HERE = Path(__file__).parent
+BERT = "google-bert/bert-base-uncased"
 MBERT = "google-bert/bert-base-multilingual-cased"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MINILM_L3 = "sentence-transformers/paraphrase-MiniLM-L3-v2"

@@ -52,13 +52,17 @@ def stock(args: argparse.Namespace, **more: Any) -> dict[str, Any]:
     return {"test": {"accuracy": float((guesses.argmax(1) == labels).mean())}}
 
 
-def tuned(args: argparse.Namespace) -> dict[str, Any]:
+def hand_tuning() -> dict[str, Any]:
     """Trainer's own length grouping, and mixed precision where the hardware has it."""
     if torch.cuda.is_available():
         precision = {"bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16": True}
     else:
         precision = {"bf16": any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))}
-    return stock(args, train_sampling_strategy="group_by_length", **precision)
+    return {"train_sampling_strategy": "group_by_length", **precision}
+
+
+def tuned(args: argparse.Namespace) -> dict[str, Any]:
+    return stock(args, **hand_tuning())
 
 
 def cleanlab(args: argparse.Namespace) -> dict[str, Any]:
@@ -77,28 +81,31 @@ def cleanlab(args: argparse.Namespace) -> dict[str, Any]:
     return {"test": {"accuracy": float((guesses.argmax(1) == labels).mean())}}
 
 
-def masked_lm(args: argparse.Namespace) -> dict[str, Any]:
-    """One text in twenty is held out, as `hf-noisy tapt` does."""
+def masked_lm(args: argparse.Namespace, **more: Any) -> None:
+    """One text in twenty is held out and evaluated, as `hf-noisy tapt` does."""
     rows, tokenizer = tokenised(args, args.data)
     splits = rows.remove_columns("label").train_test_split(len(rows) // 20, seed=0)
     model = transformers.AutoModelForMaskedLM.from_pretrained(args.model)
     collator = transformers.DataCollatorForLanguageModeling(tokenizer)
-    trainer = Trainer(model, training_arguments(args), collator, splits["train"], splits["test"], tokenizer)
+    trainer = Trainer(model, training_arguments(args, **more), collator, splits["train"], splits["test"], tokenizer)
     trainer.train()
     trainer.save_model()
-    return {"perplexity": {"after": float(np.exp(trainer.evaluate()["eval_loss"]))}}
+    trainer.evaluate()
 
 
-def pipeline(args: argparse.Namespace) -> dict[str, Any]:
+def tuned_masked_lm(args: argparse.Namespace) -> None:
+    masked_lm(args, **hand_tuning())
+
+
+def pipeline(args: argparse.Namespace) -> None:
     rows = load_dataset("csv", data_files=str(args.data), split="train", keep_in_memory=True)
     classify = transformers.pipeline("text-classification", args.model, batch_size=32)
     results = classify(list(rows["text"]), truncation=True, max_length=args.max_length)
     rows.add_column("predicted_label", [result["label"] for result in results]).to_csv(args.output_dir / "out.csv")
-    return {}
 
 
 def main() -> None:
-    peers = {peer.__name__: peer for peer in (stock, tuned, cleanlab, masked_lm, pipeline)}
+    peers = {peer.__name__: peer for peer in (stock, tuned, cleanlab, masked_lm, tuned_masked_lm, pipeline)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", choices=peers)
     parser.add_argument("data", type=Path)
@@ -108,7 +115,8 @@ def main() -> None:
         parser.add_argument(f"--{flag}", type=int)
     args = parser.parse_args()
     args.output_dir.mkdir(parents=True)
-    (args.output_dir / "metrics.json").write_text(json.dumps(peers[args.peer](args)))
+    if metrics := peers[args.peer](args):
+        (args.output_dir / "metrics.json").write_text(json.dumps(metrics))
 
 
 if __name__ == "__main__":

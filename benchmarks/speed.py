@@ -1,11 +1,12 @@
 """hf_noisy and its peers in turn, as whole processes, on the same model, rows, tokens, epochs, batch and threads.
 
-Cells are named RACE/SEED, and each holds one run of every contestant. `--budget full` takes whole data sets.
+Cells are named RACE/SEED, and each holds one run of its contestants. `--budget full` takes whole data sets.
 """
 
 import argparse
 import csv
 import json
+import math
 import shutil
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,13 +15,15 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from transformers import AutoModelForMaskedLM, AutoTokenizer, DataCollatorForLanguageModeling
 
-from .cells import ALBERT, MBERT, MINILM, Grid, add_budget, argument_parser, labelled, read_split
+from .cells import ALBERT, BERT, MBERT, MINILM, Grid, Rows, add_budget, argument_parser, labelled, read_split
 from .processes import hardware, run_python, write_csv
 
 OURS = {
     "ours": ("train", "--method", "joint"),
     "ours_ce": ("train", "--method", "ce"),
+    "ours_fp32": ("train", "--method", "joint", "--no-bf16"),
     "ours_tapt": ("tapt",),
     "ours_predict": ("predict",),
 }
@@ -28,24 +31,24 @@ OURS = {
 
 @dataclass(frozen=True)
 class Race:
-    """`rows` are those of the CPU budget."""
+    """The CPU budget takes `rows` rows, trains for `epochs`, and runs the `extras` at the first seed only."""
 
     model: str
     data: str
     rows: int
+    epochs: int
     contestants: tuple[str, ...]
+    extras: tuple[str, ...] = ()
     options: dict[str, Any] = field(default_factory=dict)
 
 
 RACES = {
-    "mbert": Race(MBERT, "hausa", 384, ("ours", "stock", "ours_ce", "tuned")),
-    "albert": Race(ALBERT, "sst2", 256, ("ours", "stock", "tuned"), {"learning-rate": 2e-5}),
-    "tapt": Race(MBERT, "hausa", 168, ("ours_tapt", "masked_lm"), {"learning-rate": 1e-4, "num-train-epochs": 2}),
-    "cleanlab": Race(MINILM, "hausa", 512, ("ours", "cleanlab"), {"learning-rate": 2e-4}),
-    "predict": Race(MINILM, "sst2", 20_000, ("ours_predict", "pipeline")),
-    "gpu": Race(
-        "google-bert/bert-base-uncased", "ag_news", 8000, ("ours", "stock", "ours_ce", "tuned"), {"max-length": 128}
-    ),
+    "mbert": Race(MBERT, "hausa", 2045, 1, ("ours", "ours_ce", "stock"), ("tuned", "ours_fp32")),
+    "albert": Race(ALBERT, "sst2", 1280, 1, ("ours", "stock"), ("tuned",), {"learning-rate": 2e-5}),
+    "tapt": Race(MBERT, "hausa", 336, 1, ("ours_tapt", "masked_lm"), ("tuned_masked_lm",), {"learning-rate": 1e-4}),
+    "cleanlab": Race(MINILM, "hausa", 2045, 1, ("ours", "cleanlab"), (), {"learning-rate": 2e-4}),
+    "predict": Race(MINILM, "sst2", 20_000, 3, ("ours_predict", "pipeline")),
+    "gpu": Race(BERT, "ag_news", 8000, 3, ("ours", "ours_ce", "stock", "tuned"), (), {"max-length": 128}),
 }
 USUAL = {"max-length": 64, "num-train-epochs": 3, "learning-rate": 5e-5}
 
@@ -61,16 +64,28 @@ def command(contestant: str, model: Any, data: Path, test: Path, out: Path, opti
     return ["-m", "hf_noisy", name, data, *own, *flags, *(["--test", test] if name == "train" else [])]
 
 
-def quality(out: Path) -> dict[str, float]:
+@torch.no_grad()
+def perplexity(folder: Path, rows: Rows) -> float:
+    """Of a saved masked LM, with the same texts and masks for every contestant."""
+    tokenizer, model = AutoTokenizer.from_pretrained(folder), AutoModelForMaskedLM.from_pretrained(folder)
+    encoded = sorted((tokenizer(row["text"]) for row in rows), key=lambda row: len(row["input_ids"]))
+    collator, total, count = DataCollatorForLanguageModeling(tokenizer, seed=1), 0.0, 0
+    for start in range(0, len(encoded), 16):
+        batch = collator(encoded[start : start + 16])
+        masked = int((batch["labels"] >= 0).sum())
+        total, count = total + masked * model(**batch).loss.item(), count + masked
+    return math.exp(total / count)
+
+
+def quality(out: Path, test: Rows) -> dict[str, float]:
     """What a contestant achieved, to show that its time bought the same."""
     if (out / "out.csv").exists():
         with (out / "out.csv").open(encoding="utf-8") as file:
             hits = [row["label"] == row["predicted_label"] for row in csv.DictReader(file)]
         return {"accuracy": sum(hits) / len(hits)}
-    found = json.loads(
-        next(file for name in ("metrics", "hf_noisy") if (file := out / f"{name}.json").exists()).read_text()
-    )
-    return {"accuracy": found["test"]["accuracy"]} if "test" in found else {"perplexity": found["perplexity"]["after"]}
+    if (out / "metrics.json").exists():
+        return {"accuracy": json.loads((out / "metrics.json").read_text())["test"]["accuracy"]}
+    return {"perplexity": perplexity(out, test[:128])}
 
 
 def hold(args: argparse.Namespace, name: str, seed: int, folder: Path) -> dict[str, Any]:
@@ -78,11 +93,10 @@ def hold(args: argparse.Namespace, name: str, seed: int, folder: Path) -> dict[s
     shutil.rmtree(folder, ignore_errors=True)
     rows = labelled(read_split(args.data, race.data, "train", race.rows if on_budget or name == "predict" else None))
     data = write_csv(folder / "data.csv", rows)
-    test = write_csv(
-        folder / "test.csv", labelled(read_split(args.data, race.data, "test", 192 if on_budget else None), "gold")
-    )
+    test_rows = labelled(read_split(args.data, race.data, "test", 400 if on_budget else None), "gold")
+    test = write_csv(folder / "test.csv", test_rows)
     model: Any = race.model
-    options = {**USUAL, **race.options, "seed": seed}
+    options = {**USUAL, **race.options, **({"num-train-epochs": race.epochs} if on_budget else {}), "seed": seed}
     if name == "predict":
         few = write_csv(folder / "few.csv", rows[:320])
         run_python(
@@ -91,9 +105,10 @@ def hold(args: argparse.Namespace, name: str, seed: int, folder: Path) -> dict[s
         )
         model = folder / "trained/model"
     results = {}
-    for contestant in race.contestants[:: -1 if seed % 2 else 1]:
+    contestants = race.contestants + (() if on_budget and seed else race.extras)
+    for contestant in contestants[:: -1 if seed % 2 else 1]:
         costs = run_python(*command(contestant, model, data, test, folder / contestant, options), threads=args.threads)
-        results[contestant] = {**costs, **quality(folder / contestant)}
+        results[contestant] = {**costs, **quality(folder / contestant, test_rows)}
     shutil.rmtree(folder)
     return {
         **results,

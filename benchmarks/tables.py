@@ -66,10 +66,15 @@ def ranking() -> Table:
 
 
 def encoders() -> Table:
-    columns = ("hausa/auto-10", "hausa/yes_no-10", "yoruba/auto-10")
-    yield ["encoder", "Hausa, corrected", "Hausa, yes/no", "Yorùbá, corrected"]
-    for model, name in (("mbert", "mBERT"), ("multi_minilm", "multilingual MiniLM"), ("minilm", "MiniLM")):
-        yield [name, *(figure(f"review_loop/{model}/{column}/*") for column in columns)]
+    yield ["10% reviewed", "MiniLM", "mBERT"]
+    for name, cells in (
+        ("Hausa, corrected", "hausa/auto-10"),
+        ("Hausa, corrected, with `--tapt`", "hausa/tapt-10"),
+        ("Hausa, yes/no", "hausa/yes_no-10"),
+        ("Yorùbá, corrected", "yoruba/auto-10"),
+        ("Yorùbá, corrected, with `--tapt`", "yoruba/tapt-10"),
+    ):
+        yield [name, *(figure(f"review_loop/{model}/{cells}/*") for model in ("minilm", "mbert"))]
 
 
 def awkward() -> Table:
@@ -152,14 +157,17 @@ def speed() -> Table:
         ("`joint`, mBERT on Hausa", "mbert", "ours", "stock `Trainer`", "stock"),
         ("", "mbert", "ours", "tuned `Trainer`", "tuned"),
         ("", "mbert", "ours", "our own `ce`", "ours_ce"),
+        ("the same with `--no-bf16`", "mbert", "ours_fp32", "stock `Trainer`", "stock"),
         ("`joint`, ALBERT on SST-2", "albert", "ours", "stock `Trainer`", "stock"),
         ("", "albert", "ours", "tuned `Trainer`", "tuned"),
         ("TAPT, mBERT on Hausa", "tapt", "ours_tapt", "the stock masked-LM recipe", "masked_lm"),
+        ("", "tapt", "ours_tapt", "the tuned recipe", "tuned_masked_lm"),
         ("a model and ranked labels, MiniLM on Hausa", "cleanlab", "ours", "cleanlab", "cleanlab"),
         ("`predict`, MiniLM on SST-2", "predict", "ours_predict", "a batched `pipeline`", "pipeline"),
         ("`joint`, BERT on AG News, on a GPU", "gpu", "ours", "stock `Trainer`", "stock"),
     ):
-        if not (runs := [result for cell, result in races.items() if cell.startswith(f"{race}/")]):
+        runs = [run for cell, run in sorted(races.items()) if cell.startswith(f"{race}/") and {ours, peer} <= set(run)]
+        if not runs:
             continue
         time = "cpu_seconds" if runs[0]["threads"] == 1 else "seconds"
         ratios = [run[peer][time] / run[ours][time] for run in runs]

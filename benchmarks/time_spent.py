@@ -35,6 +35,7 @@ STAGES = {
 def measure(args: argparse.Namespace, name: str, folder: Path) -> dict[str, Any]:
     race, operations, profile = RACES[name], 0, cProfile.Profile()
     options = {flag.replace("-", "_"): value for flag, value in (USUAL | race.options).items()}
+    options["num_train_epochs"] = race.epochs
 
     def count(module: torch.nn.Module, inputs: tuple[torch.Tensor, ...], output: torch.Tensor) -> None:
         """A linear layer does one product forward and two backward, of two operations for each weight and token."""

@@ -14,7 +14,7 @@ import numpy as np
 import hf_noisy
 from hf_noisy.maths import noise
 
-from .cells import MBERT, MINILM_L3, Grid, add_budget, argument_parser, labelled, read_split, scores
+from .cells import BERT, MBERT, MINILM_L3, Grid, add_budget, argument_parser, labelled, read_split, scores
 
 WAYS: dict[str, dict[str, Any]] = {
     "nv": {"method": "ce", "early_stopping": False},
@@ -77,7 +77,7 @@ def cells(budget: str) -> list[tuple[str, str, str, str, bool, int]]:
     if budget == "full":
         return [
             *product(["mbert"], [MBERT], REAL, WAYS, both, range(10)),
-            *product(["bert"], ["google-bert/bert-base-uncased"], SIMULATED, WAYS, both, range(5)),
+            *product(["bert"], [BERT], SIMULATED, WAYS, both, range(5)),
         ]
     return [
         *product(["mbert"], [MBERT], ["yoruba"], ["wn"], both, range(3)),
