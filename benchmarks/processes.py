@@ -1,9 +1,11 @@
 """Timing a whole process."""
 
+import json
 import os
 import platform
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -18,18 +20,11 @@ def run_python(*words: Any, threads: int | None = None) -> dict[str, float]:
     limits = (
         dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"), str(threads)) if threads else {}
     )
-    started = time.monotonic()
-    with subprocess.Popen([sys.executable, *map(str, words)], cwd=HERE.parent, env=os.environ | limits) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise SystemExit(f"{' '.join(map(str, words))} failed.")
-    return {
-        "seconds": round(time.monotonic() - started, 1),
-        "cpu_seconds": round(usage.ru_utime + usage.ru_stime, 1),
-        # macOS counts bytes, and Linux kibibytes.
-        "memory": round(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9, 2),
-    }
+    with tempfile.NamedTemporaryFile() as costs:
+        command = [sys.executable, "-m", "benchmarks.costs", costs.name, sys.executable, *map(str, words)]
+        if subprocess.call(command, cwd=HERE.parent, env=os.environ | limits):
+            raise SystemExit(f"{' '.join(map(str, words))} failed.")
+        return json.load(costs)
 
 
 def hardware() -> str:
