@@ -20,7 +20,6 @@ from hf_noisy.pipeline.predicting import predict
 
 from . import reviewer
 from .cells import MBERT, MINILM, Grid, argument_parser, labelled, read_split, scores
-from .zhu import CPU_TAPT
 
 MODELS = {"minilm": MINILM, "mbert": MBERT}
 # Each with what is cut from the defaults, to suit a CPU.
@@ -67,8 +66,6 @@ class Experiment:
         percent = int(number)
         if kind == "auto":
             return self.fit(what, reviewed=[self.sheet(percent)] if percent else [])
-        if kind == "tapt":
-            return self.fit(what, reviewed=[self.sheet(percent)], tapt=True, tapt_num_train_epochs=5, **CPU_TAPT)
         if kind == "yes_no":
             return self.fit(what, reviewed=[self.sheet(percent, corrections=False)])
         if kind == "two_rounds":
@@ -137,7 +134,7 @@ def cells() -> Iterator[tuple[str, str, str, int]]:
     yield from product(["minilm"], ["hausa", "wrench_trec"], ["two_rounds-10"], [0])
     yield from product(["minilm"], ["wrench_trec"], [f"{kind}-10" for kind in reviewer.AWKWARD], three)
     yield from product(["minilm"], ["wrench_trec"], ["clean_ce-0", "clean_auto-10"], three)
-    yield from product(["mbert"], LANGUAGES, ["auto-10", "tapt-10"], [0])
+    yield from product(["mbert"], LANGUAGES, ["auto-10"], [0])
     yield from product(["minilm", "mbert"], ["hausa"], ["yes_no-10"], [0])
 
 
