@@ -33,7 +33,7 @@ def figure(pattern: str, key: str = "accuracy") -> str:
 def over_sets(title: str, rows: Iterable[tuple[str, str, str]]) -> Table:
     yield [title, *SETS.values(), "mean"]
     for name, what, key in rows:
-        patterns = [f"review_loop/minilm/{data}/{what}/*" for data in SETS]
+        patterns = [f"review_loop/minilm/{data}/{what}" for data in SETS]
         found = [values(pattern, key) for pattern in patterns]
         overall = mean(map(mean, found)) if all(found) else None
         last = MISSING if overall is None else f"{100 * overall:.1f}" if key == "accuracy" else f"{overall:.3f}"
@@ -41,8 +41,8 @@ def over_sets(title: str, rows: Iterable[tuple[str, str, str]]) -> Table:
 
 
 def rows_reviewed() -> Table:
-    budgets = [(f"{percent}%", f"auto-{percent}", "accuracy") for percent in (0, 2, 5, 10, 30)]
-    return over_sets("rows corrected", [*budgets, ("10%, in two rounds", "two_rounds-10", "accuracy")])
+    budgets = [(f"{percent}%", f"auto-{percent}/*", "accuracy") for percent in (0, 2, 5, 10, 30)]
+    return over_sets("rows corrected", [*budgets, ("10%, in two rounds", "two_rounds-10/*", "accuracy")])
 
 
 def baselines() -> Table:
@@ -52,15 +52,16 @@ def baselines() -> Table:
         "weak labels, then the corrected rows": "fine_tune-10",
         "`auto`": "auto-10",
     }
-    return over_sets("10% corrected", [(name, what, "accuracy") for name, what in ways.items()])
+    return over_sets("10% corrected", [(name, f"{what}/*", "accuracy") for name, what in ways.items()])
 
 
 def ranking() -> Table:
     rows = [
-        ("AUROC: cleanlab, five fits", "cleanlab-10", "auroc"),
-        ("AUROC: nothing reviewed, one fit", "auto-0", "auroc"),
-        ("AUROC: 10% corrected", "auto-10", "auroc"),
-        ("calibration error: 10% corrected", "auto-10", "calibration_error"),
+        # All seeds share one set of folds.
+        ("AUROC: cleanlab, five fits", "cleanlab-10/0", "auroc"),
+        ("AUROC: nothing reviewed, one fit", "auto-0/*", "auroc"),
+        ("AUROC: 10% corrected", "auto-10/*", "auroc"),
+        ("calibration error: 10% corrected", "auto-10/*", "calibration_error"),
     ]
     return over_sets("unreviewed rows", rows)
 
