@@ -134,7 +134,7 @@ def cells() -> Iterator[tuple[str, str, str, int]]:
     yield from product(["minilm"], ["hausa", "wrench_trec"], ["two_rounds-10"], [0])
     yield from product(["minilm"], ["wrench_trec"], [f"{kind}-10" for kind in reviewer.AWKWARD], three)
     yield from product(["minilm"], ["wrench_trec"], ["clean_ce-0", "clean_auto-10"], three)
-    yield from product(["mbert"], LANGUAGES, ["auto-10"], [0])
+    yield from product(["mbert"], LANGUAGES, ["auto-10"], three)
     yield from product(["minilm", "mbert"], ["hausa"], ["yes_no-10"], [0])
 
 

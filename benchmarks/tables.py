@@ -171,7 +171,7 @@ def speed() -> Table:
         time = "cpu_seconds" if runs[0]["threads"] == 1 else "seconds"
         ratios = [run[peer][time] / run[ours][time] for run in runs]
         spread = f" ({min(ratios):.2f} to {max(ratios):.2f}, {len(runs)} runs)" if len(runs) > 1 else " (1 run)"
-        memory = (f"{max(run[side].get('memory', 0) for run in runs):.1f}" for side in (ours, peer))
+        memory = (f"{max(run[side]['memory'] for run in runs):.1f}" for side in (ours, peer))
         key, scale = ("accuracy", 100) if "accuracy" in runs[0][ours] else ("perplexity", 1)
         results = (", ".join(f"{scale * run[side][key]:.0f}" for run in runs) for side in (ours, peer))
         yield [work, against, f"{mean(ratios):.2f}×{spread}", " / ".join(memory), f"{key} {' / '.join(results)}"]
