@@ -18,7 +18,7 @@ from hf_noisy.pipeline.folds import out_of_fold
 from hf_noisy.pipeline.inputs import read_inputs
 from hf_noisy.pipeline.predicting import predict
 
-from . import reviewer
+from . import reviewer, zhu
 from .cells import MBERT, MINILM, Grid, argument_parser, labelled, read_split, scores
 
 MODELS = {"minilm": MINILM, "mbert": MBERT}
@@ -66,6 +66,8 @@ class Experiment:
         percent = int(number)
         if kind == "auto":
             return self.fit(what, reviewed=[self.sheet(percent)] if percent else [])
+        if kind == "tapt":
+            return self.fit(what, reviewed=[self.sheet(percent)], tapt=True, tapt_num_train_epochs=5, **zhu.CPU_TAPT)
         if kind == "yes_no":
             return self.fit(what, reviewed=[self.sheet(percent, corrections=False)])
         if kind == "two_rounds":
@@ -136,6 +138,7 @@ def cells() -> Iterator[tuple[str, str, str, int]]:
     yield from product(["minilm"], ["wrench_trec"], ["clean_ce-0", "clean_auto-10"], three)
     yield from product(["mbert"], LANGUAGES, ["auto-10"], three)
     yield from product(["minilm", "mbert"], ["hausa"], ["yes_no-10"], [0])
+    yield "mbert", "yoruba", "tapt-10", 0
 
 
 def main() -> None:

@@ -72,6 +72,7 @@ def encoders() -> Table:
         ("Hausa, corrected", "hausa/auto-10"),
         ("Hausa, yes/no", "hausa/yes_no-10"),
         ("Yorùbá, corrected", "yoruba/auto-10"),
+        ("Yorùbá, corrected, after TAPT", "yoruba/tapt-10"),
     ):
         yield [name, *(figure(f"review_loop/{model}/{cells}/*") for model in ("minilm", "mbert"))]
 
@@ -159,6 +160,7 @@ def speed() -> Table:
         ("the same with `--no-bf16`", "mbert", "ours_fp32", "stock `Trainer`", "stock"),
         ("`joint`, ALBERT on SST-2", "albert", "ours", "stock `Trainer`", "stock"),
         ("", "albert", "ours", "tuned `Trainer`", "tuned"),
+        ("`joint`, MiniLM on SST-2", "minilm", "ours", "stock `Trainer`", "stock"),
         ("TAPT, mBERT on Hausa", "tapt", "ours_tapt", "the stock masked-LM recipe", "masked_lm"),
         ("", "tapt", "ours_tapt", "the tuned recipe", "tuned_masked_lm"),
         ("a model and ranked labels, MiniLM on Hausa", "cleanlab", "ours", "cleanlab", "cleanlab"),
