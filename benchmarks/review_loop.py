@@ -136,7 +136,8 @@ def cells() -> Iterator[tuple[str, str, str, int]]:
     yield from product(["minilm"], ["hausa", "wrench_trec"], ["two_rounds-10"], [0])
     yield from product(["minilm"], ["wrench_trec"], [f"{kind}-10" for kind in reviewer.AWKWARD], three)
     yield from product(["minilm"], ["wrench_trec"], ["clean_ce-0", "clean_auto-10"], three)
-    yield from product(["mbert"], LANGUAGES, ["auto-10"], three)
+    yield from product(["mbert"], ["hausa"], ["auto-10"], three)
+    yield from product(["mbert"], ["yoruba"], ["auto-10"], [0, 1])
     yield from product(["minilm", "mbert"], ["hausa"], ["yes_no-10"], [0])
     yield "mbert", "yoruba", "tapt-10", 0
 
