@@ -160,6 +160,8 @@ def speed() -> Table:
         ("the same with `--no-bf16`", "mbert", "ours_fp32", "stock `Trainer`", "stock"),
         ("`joint`, ALBERT on SST-2", "albert", "ours", "stock `Trainer`", "stock"),
         ("", "albert", "ours", "tuned `Trainer`", "tuned"),
+        ("to the end in fp32, mBERT on Hausa", "mbert_long", "ours_fp32", "stock `Trainer`", "stock"),
+        ("to the end in fp32, ALBERT on SST-2", "albert_long", "ours_fp32", "stock `Trainer`", "stock"),
         ("`joint`, MiniLM on SST-2", "minilm", "ours", "stock `Trainer`", "stock"),
         ("TAPT, mBERT on Hausa", "tapt", "ours_tapt", "the stock masked-LM recipe", "masked_lm"),
         ("", "tapt", "ours_tapt", "the tuned recipe", "tuned_masked_lm"),
