@@ -45,8 +45,8 @@ class Race:
 RACES = {
     "mbert": Race(MBERT, "hausa", 2045, 1, ("ours", "ours_ce", "stock", "tuned"), ("ours_fp32",)),
     "albert": Race(ALBERT, "sst2", 1280, 1, ("ours", "stock"), ("tuned",), {"learning-rate": 2e-5}),
-    "mbert_long": Race(MBERT, "hausa", 2045, 3, ("ours_fp32", "stock")),
-    "albert_long": Race(ALBERT, "sst2", 1280, 2, ("ours_fp32", "stock"), (), {"learning-rate": 2e-5}),
+    "mbert_long": Race(MBERT, "hausa", 2045, 3, ("ours", "stock")),
+    "albert_long": Race(ALBERT, "sst2", 1280, 2, ("ours", "stock"), (), {"learning-rate": 2e-5}),
     "minilm": Race(MINILM, "sst2", 2000, 3, ("ours", "stock"), (), {"learning-rate": 2e-4}),
     "tapt": Race(MBERT, "hausa", 336, 1, ("ours_tapt", "masked_lm"), ("tuned_masked_lm",), {"learning-rate": 1e-4}),
     "cleanlab": Race(MINILM, "hausa", 2045, 1, ("ours", "cleanlab"), (), {"learning-rate": 2e-4}),
