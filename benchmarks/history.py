@@ -11,6 +11,13 @@ _UNMEASURED = ("hf_noisy/cli", "hf_noisy/output", "*.md", "*.html", "*.css", "*.
 # The benchmarks that train no model measure only these.
 _TEACHER = ("hf_noisy/teacher", "hf_noisy/maths", "hf_noisy/data/votes", "hf_noisy/modeling/embedder.py")
 _MEASURED = {"teacher": _TEACHER, "votes": _TEACHER}
+# These draw no rows to review and time no run, so what a run stores for its review is nothing to them.
+_ONLY_TRAIN = ("jin", "zhu", "long_runs", "paper_models")
+_REVIEWING = (
+    "hf_noisy/commands/review.py",
+    *(f"hf_noisy/review/{name}.py" for name in ("session", "learner", "progress")),
+    *(f"hf_noisy/run/storage/{name}.py" for name in ("results", "lesson")),
+)
 _CHANGED = "+changes"
 
 
@@ -21,7 +28,7 @@ def _git(*words: str) -> subprocess.CompletedProcess[str]:
 def _differs(commit: str, benchmark: str) -> bool:
     """A commit that git does not know differs too."""
     paths = [*_MEASURED.get(benchmark, ["hf_noisy"]), f"benchmarks/{benchmark}.py"]
-    paths += [f":(exclude){path}" for path in _UNMEASURED]
+    paths += [f":(exclude){path}" for path in _UNMEASURED + (_REVIEWING if benchmark in _ONLY_TRAIN else ())]
     return _git("diff", "--quiet", commit, "--", *paths).returncode != 0
 
 

@@ -31,6 +31,8 @@ def test_a_result_is_outdated_once_the_code_that_it_measures_changes(tmp_path, m
     for name in ("README.md", "hf_noisy/output/card.py", "benchmarks/zhu.py"):
         commit(name, "other")
     assert [history.is_outdated(result, name) for name in ("jin", "zhu")] == [False, True]
+    commit("hf_noisy/review/session.py", "other")
+    assert [history.is_outdated(result, name) for name in ("jin", "page")] == [False, True]
     commit("hf_noisy/losses.py", "two")
     assert history.is_outdated(result, "jin") and history.is_outdated({}, "jin")
     assert not history.is_outdated(result, "teacher")
