@@ -7,12 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import LEARNING
+from reviewing import play
 from sklearn.metrics import roc_auc_score
 from support import ROOT, make_rows, make_task_rows, make_trainer
 
 import hf_noisy
+from hf_noisy.commands.review import open_session
 from hf_noisy.run.teaching import teacher_of
 from hf_noisy.tasks import TASKS
+from hf_noisy.teacher import Teacher
 
 
 def frame(rows, index):
@@ -65,6 +68,36 @@ def test_the_stored_teacher_gives_the_runs_scores_and_holds_no_pickle(reviewed_r
     assert p_wrong == pytest.approx(list(reviewed_run.labels["p_wrong"]), abs=1e-4)
     for file in (reviewed_run.path / "teacher").iterdir():
         np.load(file, allow_pickle=False) if file.suffix == ".npy" else json.loads(file.read_text())
+
+
+@pytest.mark.parametrize("task", ["sequence", "token", "multilabel"])
+def test_a_sheet_needs_no_work_of_the_teacher_and_is_the_one_that_it_would_draw(task, model_for, monkeypatch):
+    rows = make_task_rows(task, 200, noise=0.3)
+    settings = {"task": task, "model": model_for(task)}
+    first = hf_noisy.audit(rows, "first", **settings).review(rows=80).assign(is_correct="yes")
+    run = hf_noisy.audit(rows, "run", reviewed=first, **settings)
+    with monkeypatch.context() as patch:
+        patch.setattr(Teacher, "update", lambda *_: pytest.fail("the lesson was worked out again"))
+        sheet = run.review(rows=40)
+
+    (run.path / "teacher/lesson_posterior.npy").write_bytes(b"cut short")
+    assert len(sheet) == 40 and run.review(rows=40).equals(sheet)
+    (run.path / "teacher/lesson.json").unlink()
+    assert run.review(rows=40).equals(sheet)
+
+
+def test_a_sheet_learns_from_answers_that_were_given_after_the_run(first_run, rule_rows):
+    shutil.copytree(first_run.path, "run")
+    run = hf_noisy.Run.load("run")
+    before = run.review(rows=300)
+    session = open_session(run)
+    play(session, rule_rows, 100)
+    after = run.review(rows=200)
+
+    def accuracy(sheet):
+        return np.mean([sheet.loc[row, "suggested_label"] == rule_rows[row]["gold"] for row in after.index])
+
+    assert accuracy(after) > accuracy(before) + 0.05
 
 
 def test_a_run_of_version_1_scores_new_rows_with_a_teacher_made_from_its_model():

@@ -25,7 +25,7 @@ from ..review.session import Session
 from ..review.sheets import as_table, check_new_sheet, write_sheet
 from ..review.store import AnswerStore
 from ..review.terminal import ask
-from ..run.storage.folder import ANSWERS, RunFolder
+from ..run.storage.folder import ANSWERS, TEACHER, RunFolder
 from ..run.storage.rows import read_labels, stored_answers, stored_examples, stored_index
 from ..run.summary import next_training
 from ..tasks import task_named
@@ -85,17 +85,22 @@ def review_frame(run: RunFolder, config: ReviewConfig) -> "pd.DataFrame":
     return as_frame(*as_table(lines), stored_index(run)[[line.row for line in lines]])
 
 
-def open_session(run: RunFolder, *, classes: str | None = None, seed: int = 0) -> Session:
+def open_session(run: RunFolder, *, classes: str | None = None, seed: int = 0, for_sheet: bool = False) -> Session:
+    """A sheet is drawn from the stored lesson. Any other review has the teacher get ready for the first answer."""
+    from ..run.storage.lesson import stored_lesson
+
     store, train = AnswerStore(run.path / ANSWERS), with_descriptions(stored_examples(run), classes)
     task, earlier = task_named(run.task), stored_answers(run, train)
-    return Session(train, task, earlier, _scores(run), store, _teacher(run, train), seed)
+    teacher = _teacher(run, train)
+    lesson = stored_lesson(run.path / TEACHER) if teacher and for_sheet and not store.lines else None
+    return Session(train, task, earlier, _scores(run), store, teacher, seed, lesson)
 
 
 def _draw_sheet(run: RunFolder, config: ReviewConfig) -> tuple[list[Line], Session]:
     """The lines of a sheet, which is also written if the config has an `output`."""
     if config.output:
         check_new_sheet(config.output, one_per_row=task_named(run.task).one_per_row)
-    session = open_session(run, classes=config.classes, seed=config.seed)
+    session = open_session(run, classes=config.classes, seed=config.seed, for_sheet=True)
     lines = session.sheet(_rows_to_ask(run, session, config), config.strategy)
     if config.output:
         write_sheet(

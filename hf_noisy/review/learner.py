@@ -17,23 +17,26 @@ from .progress import Progress, judge_guesses, recent_changes
 from .sample import Sample, given_classes
 
 if TYPE_CHECKING:
-    from ..teacher import Teacher
+    from ..teacher import Lesson, Teacher
     from .neighbours import Neighbours
 
 
 class Learner:
     """One thread calls `learn`, while others read the attributes, each of which is replaced whole.
 
-    The teacher may have further rows after those of the `examples`, and answers of its own on them.
+    The teacher may have further rows after those of the `examples`, and answers of its own on them. If its `lesson`
+    from those answers is given, it does no work until there is a new one.
     """
 
-    def __init__(self, examples: Examples, task: Task, scores: Scores, teacher: "Teacher | None") -> None:
+    def __init__(
+        self, examples: Examples, task: Task, scores: Scores, teacher: "Teacher | None", lesson: "Lesson | None" = None
+    ) -> None:
         self.examples, self.task, self.scores, self.teacher = examples, task, scores, teacher
         self.given = given_classes(examples.labels)
         self.beliefs = Beliefs.of_scores(scores)
         self.history: tuple[Progress, ...] = (Progress(),)
         self._posterior: np.ndarray | None = None
-        self._has_news = False
+        self._lesson, self._has_news = lesson, False
         if teacher:
             self._own_answers = teacher.answers
 
@@ -71,9 +74,10 @@ class Learner:
         if self.teacher and isinstance(self.task, TaughtTask) and (new or self._has_news):
             allowed = self.task.allowed(self.examples.select(rows.tolist()), answers.select(rows.tolist()))
             allowed = replace(allowed, rows=rows[allowed.rows])
-            self.teacher.update(self._own_answers.merged(allowed, self.teacher.starts))
+            self._lesson = self.teacher.update(self._own_answers.merged(allowed, self.teacher.starts))
         if self.teacher:
-            self._believe(self.teacher, has_news=bool(new))
+            self._lesson = self._lesson or self.teacher.lesson
+            self._believe(self.teacher, self._lesson, has_news=bool(new))
         progress = self._measure(answers, rows, [line for _, line in matched])
         self.history = (*(past for past in self.history if past.answers < progress.answers), progress)
 
@@ -85,10 +89,10 @@ class Learner:
             return None
         return Neighbours(self.teacher.texts[: len(self.given)], self.teacher.vectors)
 
-    def _believe(self, teacher: "Teacher", *, has_news: bool) -> None:
-        starts, posterior = teacher.starts[: len(self.given) + 1], teacher.lesson.posterior
+    def _believe(self, teacher: "Teacher", lesson: "Lesson", *, has_news: bool) -> None:
+        starts, posterior = teacher.starts[: len(self.given) + 1], lesson.posterior
         beliefs = Beliefs.of_posterior(posterior, teacher.labels[: starts[-1]], starts)
-        if accuracies := teacher.lesson.accuracies:
+        if accuracies := lesson.accuracies:
             beliefs = replace(beliefs, unproven=accuracies[1] <= accuracies[0])
         if self._neighbours:
             unanswered = ~np.isin(np.arange(len(self.given)), teacher.answers.rows)
@@ -97,13 +101,13 @@ class Learner:
         self.beliefs = beliefs if has_news else replace(beliefs, p_wrong=self.scores.p_wrong)
 
     def _measure(self, answers: Answers, rows: np.ndarray, lines: list[Line]) -> Progress:
-        sample, teacher = Sample(self.given, answers), self.teacher
-        by_teacher = bool(teacher and teacher.lesson.accuracies and not self.beliefs.unproven)
-        if teacher and by_teacher:
+        sample, teacher, lesson = Sample(self.given, answers), self.teacher, self._lesson
+        by_teacher = bool(lesson and lesson.accuracies and not self.beliefs.unproven)
+        if teacher and lesson and by_teacher:
             rows = teacher.answers.rows
             own = rows < len(self.given)
             rejected = np.isin(rows, np.flatnonzero(sample.marks == WRONG))
-            rows, settled, possible = (values[own] for values in (rows, *judge_guesses(teacher, rejected)))
+            rows, settled, possible = (values[own] for values in (rows, *judge_guesses(teacher, lesson, rejected)))
         else:
             possible = sample.marks[rows] == RIGHT
             settled = possible | np.array([answers.corrections[row] != IGNORE_INDEX for row in rows], dtype=bool)

@@ -10,7 +10,7 @@ from ..maths.ranking import reduce_rows
 from .line import Line
 
 if TYPE_CHECKING:
-    from ..teacher import Teacher
+    from ..teacher import Lesson, Teacher
 
 # Answers have stopped paying when at most so many of the last so many picked rows changed a label.
 _FEW_CHANGES, _RECENT = 4, 40
@@ -47,12 +47,12 @@ def recent_changes(lines: Sequence[Line], *, by_teacher: bool) -> tuple[int, int
     return len(picked), sum(line.truth != (line.suggestion if by_teacher else line.label) for line in picked)
 
 
-def judge_guesses(teacher: "Teacher", rejected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def judge_guesses(teacher: "Teacher", lesson: "Lesson", rejected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each row that the teacher has an answer for: is its label settled, and may the teacher's guess be right?
 
     The guess is cross-fitted, so it has not seen the row's answer. `rejected` says which given labels are wrong.
     """
-    answers, guesses = teacher.answers, teacher.lesson.cross_fitted.argmax(1)
+    answers, guesses = teacher.answers, lesson.cross_fitted.argmax(1)
     starts = np.append(0, np.diff(teacher.starts)[answers.rows].cumsum())
 
     def throughout(holds: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ from .selection import Pool
 from .store import AnswerStore
 
 if TYPE_CHECKING:
-    from ..teacher import Teacher
+    from ..teacher import Lesson, Teacher
 
 
 class Session:
@@ -34,6 +34,7 @@ class Session:
         store: where new answers go, and any that were given before.
         teacher: learns from the new answers. Without one, the run's scores stand.
         seed: for the random draws.
+        lesson: what the teacher concluded before the new answers, if that is known already.
     """
 
     def __init__(
@@ -45,9 +46,10 @@ class Session:
         store: AnswerStore,
         teacher: "Teacher | None" = None,
         seed: int = 0,
+        lesson: "Lesson | None" = None,
     ) -> None:
         self.examples, self.task, self.store = examples, task, store
-        self.learner = Learner(examples, task, scores, teacher)
+        self.learner = Learner(examples, task, scores, teacher, lesson)
         self.questions = Questions(self.learner)
         self._earlier = list(self.questions.answered_lines(earlier))
         # Rows that are on show or were skipped.

@@ -15,7 +15,8 @@ from ..scores import LabelScores
 from ..sources import write_sources
 from ..summary import next_commands
 from ..teaching import save_teacher
-from .folder import FORMAT_VERSION, METRICS, REPORT, RunFolder
+from .folder import FORMAT_VERSION, METRICS, REPORT, TEACHER, RunFolder
+from .lesson import save_lesson
 from .rows import write_rows
 
 # These say where one command's results went, or are secret, and so have no place in the next command.
@@ -42,6 +43,7 @@ def write_results(
     write_rows(folder, inputs, scores)
     if teacher is not None:
         save_teacher(teacher, len(train), folder)
+        save_lesson(teacher.lesson, folder / TEACHER)
     suspects = Suspects(train, inputs.answers, scores.p_wrong, scores.suggested, scores.parts.get("suspect"))
     commands = next_commands(RunFolder(folder, metrics))
     voting = write_sources(folder, train, teacher)
