@@ -48,6 +48,7 @@ OTHER_LOSSES = [name for name in LOSSES if name not in ("ce", "er_gce")]
 UNIFORM, MODEL_BASED = "uniform-0.3", "model_based-0.3"
 # From ER-GCE's bound for two classes upward.
 BETAS = (0.6, 0.7, 0.8)
+SEEDS = range(3)
 # Rows to validate on and to test on. They come from the training file, as in the paper.
 HELD_OUT = {"cpu": (2000, 2000), "full": (872, 2000)}
 
@@ -113,6 +114,14 @@ def build_trainer(recipe: Recipe, config: NoisyConfig, marks: list[bool | None],
     return NoisyTrainer(model, config, collator, train, {"validation": validation, "test": test})
 
 
+def best_beta(results: dict[str, Any], model: str, noise_name: str) -> float:
+    """By the last epoch's accuracy on the noisy validation rows, over all seeds: one seed's turns on a few rows."""
+    tried = {beta: [results.get(f"{model}/{noise_name}/joint_{beta}/{seed}") for seed in SEEDS] for beta in BETAS}
+    if not all(map(all, tried.values())):
+        raise SystemExit(f"Search for beta_min first: --only '{model}/{noise_name}/joint_0.*'")
+    return max(tried, key=lambda beta: mean(run["validation"][-1] for run in tried[beta]))
+
+
 def way_settings(grid: Grid, model: str, noise_name: str, way: str) -> dict[str, Any]:
     """`joint_0.7` is a step of the search for `beta_min`, whose best value on the noisy validation rows serves all."""
     name, _, number = way.partition("_")
@@ -120,11 +129,7 @@ def way_settings(grid: Grid, model: str, noise_name: str, way: str) -> dict[str,
         return {"loss_type": "ce"} if way == "ce" else {}
     if name == "joint" and number:
         return {"beta_min": float(number)}
-    results = read_results(grid.file)
-    tried = {beta: results.get(f"{model}/{noise_name}/joint_{beta}/0") for beta in BETAS}
-    if not all(tried.values()):
-        raise SystemExit(f"Search for beta_min first: --only '{model}/{noise_name}/joint_0.*'")
-    best = max(tried, key=lambda beta: tried[beta]["validation"][-1])
+    best = best_beta(read_results(grid.file), model, noise_name)
     return {"beta_min": best, **({"loss_type": way} if way in OTHER_LOSSES else {"beta_mode": name})}
 
 
@@ -137,10 +142,10 @@ def fit_auto(recipe: Recipe, rows: Rows, test: Rows, seed: int, folder: Path) ->
 
 def fit_cell(grid: Grid, model: str, noise_name: str, way: str, seed: int, folder: Path) -> dict[str, Any]:
     recipe, (kind, _, rate) = MODELS[model], noise_name.partition("-")
-    if (way, seed) == ("joint", 0):
+    if way == "joint":
         # The search has made this very run.
         beta_min = way_settings(grid, model, noise_name, way)["beta_min"]
-        searched = read_results(grid.file)[f"{model}/{noise_name}/joint_{beta_min}/0"]
+        searched = read_results(grid.file)[f"{model}/{noise_name}/joint_{beta_min}/{seed}"]
         return {key: value for key, value in searched.items() if key != "cell"}
     rows, validation, test = noisy_rows(grid.args, recipe.rows, kind, float(rate))
     if way == "auto":
@@ -186,8 +191,8 @@ def cells(budget: str) -> Iterator[tuple[str, str, str, int]]:
     models, noises = ["bert", "bilstm"], [UNIFORM, MODEL_BASED]
     if budget == "full":
         models, noises = ["albert"], [f"model_based-{rate}" for rate in (0.2, 0.3, 0.4)]
-    yield from product(models, noises, (f"joint_{beta}" for beta in BETAS), [0])
-    for seed in range(3):
+    yield from product(models, noises, (f"joint_{beta}" for beta in BETAS), SEEDS)
+    for seed in SEEDS:
         yield from product(models, noises, WAYS, [seed])
         yield from product(models, noises[:1], ["defaults", *OTHER_LOSSES], [seed])
         yield models[0], noises[0], "auto", seed

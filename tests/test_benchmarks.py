@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from benchmarks import history
+from benchmarks import history, jin
 from benchmarks.processes import run_python
 
 
@@ -38,3 +38,16 @@ def test_a_result_is_outdated_once_the_code_that_it_measures_changes(tmp_path, m
     assert not history.is_outdated(result, "teacher")
     (tmp_path / "hf_noisy/losses.py").write_text("three")
     assert history.is_outdated({"commit": history.current_commit("jin")}, "jin")
+
+
+def test_the_search_for_beta_weighs_every_seed_and_reads_no_test_score():
+    last = {0.6: (0.59, 0.63, 0.61), 0.7: (0.60, 0.60, 0.60), 0.8: (0.61, 0.60, 0.59)}
+    results = {
+        f"bert/noise/joint_{beta}/{seed}": {"validation": [beta, score]}
+        for beta, scores in last.items()
+        for seed, score in enumerate(scores)
+    }
+    assert jin.best_beta(results, "bert", "noise") == 0.6
+    del results["bert/noise/joint_0.7/2"]
+    with pytest.raises(SystemExit, match="Search for beta_min first"):
+        jin.best_beta(results, "bert", "noise")
