@@ -214,6 +214,18 @@ def model_based_noise() -> Table:
     return _by_way(MODEL_BASED)
 
 
+def beta_search() -> Table:
+    models, results = ("bert", "bilstm"), read_results(HERE / "results/jin.jsonl")
+    yield ["`joint`, last epoch", *(f"{MODELS[m].title}, {rows}" for m in models for rows in ("validation", "test"))]
+    for beta in BETAS:
+        line = [f"`beta_min` {beta}"]
+        for model in models:
+            runs = f"{model}/{UNIFORM}/joint_{beta}/"
+            validation = mean(run["validation"][-1] for cell, run in results.items() if cell.startswith(runs))
+            line += [f"{100 * validation:.2f}", figure(f"jin/{runs}*")]
+        yield line
+
+
 def plot_curves(file: Path) -> None:
     """Test accuracy after each epoch, as a mean over the seeds."""
     from matplotlib.figure import Figure
@@ -235,7 +247,7 @@ def plot_curves(file: Path) -> None:
     page.savefig(file, dpi=90)
 
 
-TABLES = (uniform_noise, model_based_noise)
+TABLES = (uniform_noise, model_based_noise, beta_search)
 
 
 def main() -> None:
