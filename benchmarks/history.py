@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).parents[1]
-# What no figure depends on: messages, pages and documentation.
-_UNMEASURED = ("hf_noisy/cli", "hf_noisy/output", "*.md", "*.html", "*.css", "*.js")
+# What no figure depends on: messages, pages, documentation, and the talk between a run's processes.
+_UNMEASURED = ("hf_noisy/cli", "hf_noisy/output", "hf_noisy/trainers/processes.py", "*.md", "*.html", "*.css", "*.js")
 # The benchmarks that train no model measure only these.
 _TEACHER = ("hf_noisy/teacher", "hf_noisy/maths", "hf_noisy/data/votes", "hf_noisy/modeling/embedder.py")
 _MEASURED = {"teacher": _TEACHER, "votes": _TEACHER}

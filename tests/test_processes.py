@@ -41,18 +41,22 @@ def test_every_trainer_under_torchrun(tiny):
             assert scores[1]["p_wrong"].tolist() == pytest.approx(scores[0]["p_wrong"].tolist(), abs=1e-4)
 
 
-def test_the_others_wait_for_the_main_process_beyond_the_timeout_of_training():
+@pytest.mark.parametrize("ending", ["dist.destroy_process_group()", ""])
+def test_the_others_wait_beyond_the_timeout_of_training_and_leave_no_thread(ending):
     Path("wait.py").write_text(
-        "import datetime, time, torch.distributed as dist\n"
+        "import atexit, datetime, time, psutil, torch.distributed as dist\n"
+        "atexit.register(lambda: print(f'threads left: {max(0, psutil.Process().num_threads() - threads)}'))\n"
         "from hf_noisy.trainers.processes import highest, on_main\n"
         "dist.init_process_group('gloo')\n"
+        "threads = psutil.Process().num_threads()\n"
         "dist.distributed_c10d._set_pg_timeout(datetime.timedelta(seconds=0.5))\n"
         "assert on_main(lambda: time.sleep(2) or 'done') == 'done'\n"
         "assert highest(7 * dist.get_rank()) == 7\n"
-        "dist.destroy_process_group()\n"
+        f"{ending}\n"
     )
     result = python("-m", "torch.distributed.run", "--nproc-per-node", 2, "--master-port", free_port(), "wait.py")
     assert result.returncode == 0, result.stderr[-5000:]
+    assert result.stdout.count("threads left: 0") == 2, result.stdout
 
 
 def test_whole_pipeline_under_accelerate_launch(cli, tiny):

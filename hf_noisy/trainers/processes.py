@@ -4,9 +4,9 @@ It goes over a CPU group of its own. Over NCCL, each message would wait for the 
 process would pass `ddp_timeout` and end the run.
 """
 
+import atexit
 from collections.abc import Callable
 from datetime import timedelta
-from functools import cache
 from typing import Any, TypeVar
 
 from ..errors import InputError, RunError
@@ -15,20 +15,28 @@ from ..output.console import is_main_process
 T = TypeVar("T")
 # A process that dies closes its connections, so the others do not wait this long for it.
 _LONGEST_WAIT = timedelta(days=7)
+_group_beside: dict[Any, Any] = {}
 
 
 def _cpu_group() -> Any:
     """None without a launcher. Torch is imported late, so that a command can refuse bad input at once."""
     import torch.distributed as dist
 
-    return _group_beside(dist.group.WORLD) if dist.is_available() and dist.is_initialized() else None
+    if not (dist.is_available() and dist.is_initialized()):
+        return None
+    if (world := dist.group.WORLD) not in _group_beside:
+        _group_beside[world] = dist.new_group(backend="gloo", timeout=_LONGEST_WAIT)
+        atexit.register(_close_group, world)
+    return _group_beside[world]
 
 
-@cache
-def _group_beside(world: Any) -> Any:
+def _close_group(world: Any) -> None:
+    """Ends the group's threads. One that frees its last message while Python shuts down aborts the process."""
     import torch.distributed as dist
 
-    return dist.new_group(backend="gloo", timeout=_LONGEST_WAIT)
+    group = _group_beside.pop(world)
+    if world is dist.group.WORLD:
+        dist.destroy_process_group(group)
 
 
 def on_main(action: Callable[[], T]) -> T:
