@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from sklearn.preprocessing import normalize
 
-from ..teacher.ngrams import NgramView
+from ..teacher.evidence.ngrams import NgramView
 
 # So many of the most doubtful rows are compared with so many rows at random.
 _CANDIDATES, _REFERENCE = 500, 2000

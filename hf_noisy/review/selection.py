@@ -154,7 +154,7 @@ def _uncertain_and_varied(
     from sklearn.preprocessing import normalize
     from sklearn.utils.extmath import randomized_svd
 
-    from ..teacher.ngrams import NgramView
+    from ..teacher.evidence.ngrams import NgramView
 
     pool = rng.permutation(rows)[:_POOL]
     ngrams = NgramView([texts[row] for row in pool]).vectors

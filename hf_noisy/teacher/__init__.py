@@ -6,10 +6,10 @@ arrays in row order, with −100 where one is missing. docs/teacher.md describes
 
 from .answers import AllowedClasses, restricted
 from .base import Teacher, load_teacher
-from .classes import ClassTeacher
 from .lesson import Lesson
-from .sets import SetTeacher
-from .tags import TagTeacher
+from .outputs.classes import ClassTeacher
+from .outputs.sets import SetTeacher
+from .outputs.tags import TagTeacher
 from .votes import prepare_with_sources
 
 __all__ = [

@@ -16,10 +16,10 @@ import numpy as np
 
 from ..constants import IGNORE_INDEX
 from .answers import restricted
+from .evidence.opinions import Batch, Opinions, Regressions, log_mean
+from .evidence.views import Core
 from .label_model import SLIP, Evidence, LabelModel, Prior
-from .opinions import Batch, Opinions, Regressions, log_mean
 from .unaided import LABEL_WEIGHT, SMALL_CLASS_WEIGHT
-from .views import Core
 
 FOLDS = 5
 # The most classes for a second round, and for a third. With more, a round costs much and gains little.

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.special import softmax
 
 from ..maths.ranking import common_discounts
-from .opinions import Batch, Opinions, log_mean
-from .views import Core
+from .evidence.opinions import Batch, Opinions, log_mean
+from .evidence.views import Core
 
 # A given label makes its class e^1.4, or 4, times as likely. In a class of one row, it counts for e^(1.4 + 5).
 LABEL_WEIGHT, SMALL_CLASS_WEIGHT = 1.4, 5.0

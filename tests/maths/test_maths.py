@@ -6,7 +6,7 @@ from hf_noisy.maths import estimates, noise
 from hf_noisy.maths.estimates import Verdicts
 from hf_noisy.maths.metrics import score_predictions
 from hf_noisy.maths.ranking import discount_common, rank_labels
-from hf_noisy.teacher.ridge import Ridge
+from hf_noisy.teacher.evidence.ridge import Ridge
 
 
 def test_noise_matrices_worked_by_hand():

@@ -7,8 +7,8 @@ from sklearn.metrics import roc_auc_score
 from hf_noisy.labels.fairness import looks_random
 from hf_noisy.labels.sample import Comparison
 from hf_noisy.teacher import AllowedClasses, ClassTeacher, Lesson, views
-from hf_noisy.teacher.ngrams import NgramView
-from hf_noisy.teacher.ridge import Ridge
+from hf_noisy.teacher.evidence.ngrams import NgramView
+from hf_noisy.teacher.evidence.ridge import Ridge
 
 ROWS, K = 600, 4
 _rng = np.random.default_rng(0)

@@ -9,10 +9,10 @@ from scipy.special import softmax
 
 from ..aided import FOLDS, Aided
 from ..answers import AllowedClasses
+from ..evidence.opinions import Batch
+from ..evidence.views import Core
 from ..judges import Judges
 from ..label_model import SLIP, Evidence
-from ..opinions import Batch
-from ..views import Core
 from .calibration import source_corrections
 from .consensus import Consensus
 from .described import DescribedTeacher

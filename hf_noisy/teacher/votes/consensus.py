@@ -7,9 +7,9 @@ from scipy.special import softmax
 from sklearn.preprocessing import normalize
 
 from ...data.votes.ballots import Votes, indicators
-from ..opinions import Batch, Opinions
+from ..evidence.opinions import Batch, Opinions
+from ..evidence.views import TextViews
 from ..unaided import LABEL_WEIGHT
-from ..views import TextViews
 from .confusions import Confusions
 from .pairs import copy_weights
 from .shares import between, first_shares, shares_of, shares_of_winners, shift_to

@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.preprocessing import normalize
 
 from ..answers import AllowedClasses
-from ..classes import ClassTeacher
+from ..evidence.opinions import Batch
 from ..judges import Judges
-from ..opinions import Batch
+from ..outputs.classes import ClassTeacher
 from .calibration import fit_offsets
 from .consensus import Batches
 

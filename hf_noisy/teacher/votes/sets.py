@@ -15,7 +15,7 @@ from scipy.special import expit, logit
 from ...data.votes.ballots import Votes, indicators
 from ..answers import AllowedClasses
 from ..judges import Judges
-from ..sets import SetTeacher, both_choices
+from ..outputs.sets import SetTeacher, both_choices
 from .stored import WithVotes
 from .turnout import FEW_ROWS, PRECISION
 

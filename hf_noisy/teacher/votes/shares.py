@@ -5,7 +5,7 @@ from scipy.special import softmax
 from sklearn.preprocessing import normalize
 
 from ...data.votes.ballots import Votes
-from ..views import TextViews
+from ..evidence.views import TextViews
 from .turnout import Turnout
 
 _SAMPLE = 20_000

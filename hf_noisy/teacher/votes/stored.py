@@ -7,7 +7,7 @@ import numpy as np
 
 from ...data.votes.ballots import Votes
 from ..base import Teacher
-from ..views import BASIS, TextViews
+from ..evidence.views import BASIS, TextViews
 
 _PREFIX = "votes_"
 

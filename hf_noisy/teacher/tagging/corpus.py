@@ -17,7 +17,7 @@ from scipy import sparse
 from scipy.special import log_softmax
 from sklearn.preprocessing import normalize
 
-from ..maths.spans import split_tag
+from ...maths.spans import split_tag
 from .softmax_regression import fit_softmax
 from .words import Words, indicator_matrix, named_features
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .aided import FOLDS, Aided
-from .answers import AllowedClasses, restricted
-from .base import Teacher
-from .judges import Judges
-from .opinions import Batch
-from .unaided import Unaided
-from .views import Core, TextViews
+from ..aided import FOLDS, Aided
+from ..answers import AllowedClasses, restricted
+from ..base import Teacher
+from ..evidence.opinions import Batch
+from ..evidence.views import Core, TextViews
+from ..judges import Judges
+from ..unaided import Unaided
 
 
 class ClassTeacher(Teacher):

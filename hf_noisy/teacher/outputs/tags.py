@@ -5,14 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from ..constants import IGNORE_INDEX
-from ..labels.answers import COPY
-from ..maths.spans import spans_of
-from .answers import AllowedClasses, label_places
-from .base import Teacher
-from .corpus import FOLDS, Corpus
-from .judges import Judges
-from .words import Words
+from ...constants import IGNORE_INDEX
+from ...labels.answers import COPY
+from ...maths.spans import spans_of
+from ..answers import AllowedClasses, label_places
+from ..base import Teacher
+from ..judges import Judges
+from ..tagging.corpus import FOLDS, Corpus
+from ..tagging.words import Words
 
 # A large corpus is taught in parts of about this many words, each with as many reviewed words again.
 _PART = 50_000

@@ -13,11 +13,11 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from ..constants import IGNORE_INDEX
-from .answers import AllowedClasses
-from .base import Teacher
-from .judges import Judges
-from .views import TextViews
+from ...constants import IGNORE_INDEX
+from ..answers import AllowedClasses
+from ..base import Teacher
+from ..evidence.views import TextViews
+from ..judges import Judges
 
 # The noise model is fitted to at most this many labels.
 _SAMPLE = 200_000

@@ -1,0 +1,1 @@
+"""What the rows say of each label, without having seen it."""

@@ -1,0 +1,1 @@
+"""The teachers of classes, sets and tags, which give the same arrays."""
