@@ -55,8 +55,10 @@ def read_split(data: Path, name: str, split: str, limit: int | None = None) -> R
 
 
 def labelled(rows: Rows, column: str = "label") -> Rows:
-    """Only the text and one label, so that nothing else can reach a run."""
-    return [{"text": row["text"], "label": row[column]} for row in rows]
+    """Only the texts and one label, so that nothing else can reach a run."""
+    return [
+        {**{name: row[name] for name in ("text", "text_pair") if name in row}, "label": row[column]} for row in rows
+    ]
 
 
 def scores(run: hf_noisy.Run) -> dict[str, Any]:

@@ -24,12 +24,11 @@ import hf_noisy
 from . import reviewer
 from .cells import HERE, Grid, Rows, argument_parser, labelled, read_results, read_split, scores
 from .figures import MISSING, SET_NAMES, Table, figure, values
-from .logistic import logistic_regression
+from .logistic import ANSWER_WEIGHT, logistic_regression
 
 SETS = {**SET_NAMES, "banking77_zero_shot": "Banking77"}
 # The larger sets are cut to 2,000 training rows.
 WHOLE = ("hausa", "yoruba")
-ANSWER_WEIGHT = 5
 
 
 class Experiment:

@@ -1,0 +1,147 @@
+"""`train` with its defaults against what a user could run in its place, on every kind of data.
+
+Cells are named KIND/WAY-PERCENT/SEED, where a random PERCENT of the rows are corrected. All ways have the same encoder
+and the same answers, and none sees a validation file. Gold labels play the reviewer, and score.
+"""
+
+import argparse
+import os
+import random
+import shutil
+import time
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+import datasets
+import numpy as np
+from sklearn.metrics import roc_auc_score
+from transformers import AutoModelForSequenceClassification, AutoTokenizer, Trainer, TrainingArguments, set_seed
+
+import hf_noisy
+
+from . import reviewer
+from .cells import Grid, Rows, argument_parser, labelled
+from .figures import MISSING, Table, values
+from .kinds import KINDS
+from .logistic import ANSWER_WEIGHT, logistic_regression
+
+PLAIN = {"method": "ce", "learning_rate": 2e-4, "disable_dropout": True, "class_weights": "none", "min_token_texts": 0}
+RIVALS = {
+    "stock": "stock `Trainer`",
+    "plain": "the plain recipe",
+    "logistic": "logistic regression",
+    "then_answers": "weak labels, then the answers",
+}
+
+
+class Experiment:
+    def __init__(self, args: argparse.Namespace, work: Path, name: str, percent: int, seed: int) -> None:
+        self.kind, self.work, self.seed = KINDS[name], work / name / str(seed), seed
+        self.rows = self.kind.read(args.data, "train")
+        self.scored = {split: labelled(self.kind.read(args.data, split), "gold") for split in ("validation", "test")}
+        self.drawn = random.Random(seed).sample(range(len(self.rows)), len(self.rows) * percent // 100)
+        self.corrected = labelled(self.rows)
+        for row in self.drawn:
+            self.corrected[row]["label"] = self.rows[row]["gold"]
+        self.folder = self.work / f"{os.getpid()}-{percent}"
+
+    def fit(self, rows: Rows, folder: Path, **options: Any) -> tuple[hf_noisy.Run, dict[str, Any]]:
+        """The run and its scores. It starts with no vectors in its cache."""
+        shutil.rmtree(folder, ignore_errors=True)
+        os.environ["HF_NOISY_CACHE"] = str(folder / "cache")
+        started = time.process_time()
+        run = hf_noisy.fit(rows, folder / "run", **{"model": self.kind.model, "seed": self.seed, **options})
+        found = {"cpu_seconds": round(time.process_time() - started, 1)}
+        for split, own in self.scored.items():
+            guesses = run.predict(own)["predicted_label"]
+            found[key_of(split)] = mean(float(str(row["label"]) == one) for row, one in zip(own, guesses, strict=True))
+        return run, found
+
+    def ours(self) -> dict[str, Any]:
+        sheet = reviewer.answer(self.rows, dict.fromkeys(self.drawn, "random"))
+        run, found = self.fit(labelled(self.rows), self.folder, reviewed=[sheet] if sheet else [])
+        wrong = np.delete([row["label"] != row["gold"] for row in self.rows], self.drawn)
+        if wrong.any():
+            found["auroc"] = roc_auc_score(wrong, np.delete(list(run.labels["p_wrong"]), self.drawn))
+        return {**found, "estimate": run.metrics["estimates"].get("accuracy")}
+
+    def plain(self) -> dict[str, Any]:
+        """A fitted head, and two epochs on all layers. The model of the weak labels is kept."""
+        folder = self.folder if self.drawn else self.work / "weak"
+        return self.fit(self.corrected, folder, **PLAIN, num_train_epochs=2, per_device_train_batch_size=16)[1]
+
+    def then_answers(self) -> dict[str, Any]:
+        """Every class stays in the data, so that the weak model's head is kept."""
+        reviewed = [self.corrected[row] for row in self.drawn]
+        lacking = {row["label"]: row for row in self.corrected}
+        reviewed += [lacking[name] for name in sorted(lacking.keys() - {row["label"] for row in reviewed})]
+        weak = self.work / "weak/run/model"
+        if not weak.exists():
+            self.fit(labelled(self.rows), self.work / "weak", **PLAIN, num_train_epochs=2)
+        return self.fit(reviewed, self.folder, **PLAIN, model=weak, num_train_epochs=5)[1]
+
+    def logistic(self) -> dict[str, Any]:
+        weights = np.where(np.isin(range(len(self.rows)), self.drawn), ANSWER_WEIGHT, 1).tolist()
+        return {
+            key_of(split): logistic_regression(self.kind.model, self.corrected, own, weights)["accuracy"]
+            for split, own in self.scored.items()
+        }
+
+    def stock(self) -> dict[str, Any]:
+        """Every default of `TrainingArguments`, on at most 256 tokens of a text."""
+        started, classes = time.process_time(), sorted({row["label"] for row in self.corrected})
+        set_seed(self.seed)
+        tokenizer = AutoTokenizer.from_pretrained(self.kind.model)
+
+        def encoded(rows: Rows) -> datasets.Dataset:
+            texts = ([row[name] for row in rows] for name in ("text", "text_pair") if name in rows[0])
+            return datasets.Dataset.from_dict(dict(tokenizer(*texts, truncation=True, max_length=256)))
+
+        trainer = Trainer(
+            AutoModelForSequenceClassification.from_pretrained(self.kind.model, num_labels=len(classes)),
+            TrainingArguments(str(self.folder), seed=self.seed, save_strategy="no", disable_tqdm=True),
+            train_dataset=encoded(self.corrected).add_column(
+                "label", [classes.index(row["label"]) for row in self.corrected]
+            ),
+            processing_class=tokenizer,
+        )
+        trainer.train()
+        found = {"cpu_seconds": round(time.process_time() - started, 1)}
+        for split, own in self.scored.items():
+            guesses = trainer.predict(encoded(own)).predictions.argmax(1)
+            found[key_of(split)] = mean(float(r["label"] == classes[one]) for r, one in zip(own, guesses, strict=True))
+        return found
+
+
+def key_of(split: str) -> str:
+    return "accuracy" if split == "test" else f"{split}_accuracy"
+
+
+def cases() -> Iterator[tuple[str, int]]:
+    return ((name, percent) for name, kind in KINDS.items() for percent in (0, 10)[: 1 + kind.is_noisy])
+
+
+TABLES = ()
+
+
+def main() -> None:
+    args = argument_parser(__doc__).parse_args()
+    grid = Grid("rivals", args)
+
+    def measure(name: str, way: str, percent: int, seed: int, folder: Path) -> dict[str, Any]:
+        experiment = Experiment(args, grid.work, name, percent, seed)
+        found = getattr(experiment, way)()
+        shutil.rmtree(experiment.folder, ignore_errors=True)
+        return {**found, "model": experiment.kind.model}
+
+    for seed, (name, percent), way in product(range(3), cases(), (*RIVALS, "ours")):
+        if percent or way != "then_answers":
+            grid.run(f"{name}/{way}-{percent}/{seed}", partial(measure, name, way, percent, seed))
+
+
+if __name__ == "__main__":
+    main()
