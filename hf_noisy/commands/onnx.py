@@ -68,6 +68,8 @@ def export_onnx(config: OnnxConfig) -> Path:
     file = folder / onnx_export.ONNX_FILE
     tell("Checked", f"against torch on {source}: {_in_words(found)}")
     tell("Wrote", f"{file} ({file.stat().st_size / 1e6:,.1f} MB), with the tokenizer and the config")
+    if predictor.max_chunks > 1:
+        tell("Length", f"the export reads a text's first {predictor.max_length} tokens, where `predict` reads chunks")
     return file
 
 

@@ -1,6 +1,6 @@
 """Texts to vectors, in one forward pass that is cached on disk."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cached_property
@@ -14,20 +14,20 @@ from transformers import AutoModel
 from ..errors import memory_advice
 from ..files import PathLike
 from . import loading
+from .chunks import MAX_CHUNKS, Chunker
 from .hardware import best_device, has_fast_bf16
 from .identity import model_revision
 from .mean_layer import without_mean_layer
 from .pooling import Pooling, SentenceModules, read_modules
-from .rows import encode_texts
 from .vector_cache import VectorCache, key_of
 from .windows import split_into_windows
 from .wrapper import stock_model
 
 # Texts are sorted by length and cached this many at a time, so a kill loses little.
-_CHUNK = 2048
+_ROWS_AT_ONCE = 2048
 # The tokens in a batch, padding included.
 _CPU_BATCH, _GPU_BATCH = 1024, 16_384
-# Attention over more tokens than this is slow on a CPU, and rarely changes the class.
+# Attention over more tokens than this is slow on a CPU, and reading it in chunks is as good.
 CPU_MAX_LENGTH = 256
 
 Progress = Callable[[int, int], None]
@@ -36,11 +36,13 @@ Progress = Callable[[int, int], None]
 class Embedder:
     """An encoder's vectors for texts or words. The weights are loaded only when a text is not in the cache.
 
-    A sentence encoder is pooled as its `modules.json` says, and any other model by the mean of its tokens.
+    A sentence encoder is pooled as its `modules.json` says, and any other model by the mean of its tokens. The
+    vector of a text that is longer than `max_length` is the mean of those of its chunks.
 
     Args:
         model: a name on the Hub, or a folder.
-        max_length: the most tokens to read of a text. By default 256 on a CPU and 512 on a GPU, if the model can.
+        max_length: the most tokens to read at once. By default 256 on a CPU and 512 on a GPU, if the model can.
+        max_chunks: the most chunks of a text. The rest of it is cut.
         use_cpu: whether to leave a GPU alone.
         bf16: by default, on where the hardware makes it faster.
         pooling: replaces the checkpoint's own pooling, prompt and dense layers.
@@ -52,12 +54,13 @@ class Embedder:
         model: PathLike,
         *,
         max_length: int | None = None,
+        max_chunks: int = MAX_CHUNKS,
         use_cpu: bool = False,
         bf16: bool | None = None,
         pooling: Pooling | None = None,
         progress: Progress | None = None,
     ) -> None:
-        self.model, self.progress = model, progress
+        self.model, self.max_chunks, self.progress = model, max_chunks, progress
         config, self.tokenizer = loading.load_config(model), loading.load_tokenizer(model)
         self.device = best_device(use_cpu)
         usual_length = CPU_MAX_LENGTH if self.device.type == "cpu" else 512
@@ -68,13 +71,21 @@ class Embedder:
 
     @classmethod
     def of_model(
-        cls, network: nn.Module, tokenizer: Any, max_length: int, *, bf16: bool = False, pooling: Pooling | None = None
+        cls,
+        network: nn.Module,
+        tokenizer: Any,
+        max_length: int,
+        *,
+        max_chunks: int = MAX_CHUNKS,
+        bf16: bool = False,
+        pooling: Pooling | None = None,
     ) -> Self:
         """For an encoder in memory, perhaps with a head on it. Nothing is cached, and its mode is left as it is."""
         embedder = cls.__new__(cls)
         embedder.encoder, embedder.device = _encoder_of(network), next(network.parameters()).device
         embedder.tokenizer, embedder.max_length, embedder.bf16 = tokenizer, max_length, bf16
         embedder.modules, embedder.revision, embedder.progress = _only(pooling), None, None
+        embedder.max_chunks = max_chunks
         return embedder
 
     @cached_property
@@ -91,43 +102,46 @@ class Embedder:
     def pooled(self, texts: Sequence[str], pairs: Sequence[str] | None = None) -> np.ndarray:
         """The vectors before the checkpoint's dense and normalising layers: what a classifier on it would read."""
         rows = [[text] for text in texts] if pairs is None else list(map(list, zip(texts, pairs, strict=True)))
-        entries = self._cached(rows, self._encode_texts, asdict(self.modules.pooling))
+        entries = self._cached(rows, map(self._key_of_text, rows), self._encode_texts, asdict(self.modules.pooling))
         return _as_matrix(entries, np.float32, len(rows))
 
     def words(self, sentences: Sequence[Sequence[str]]) -> np.ndarray:
         """`[words, d]` in float16: the state of each word's first sub-word. A long sentence is read in windows."""
-        entries = self._cached([list(words) for words in sentences if len(words)], self._encode_words, "words")
+        rows = [list(words) for words in sentences if len(words)]
+        entries = self._cached(rows, map(key_of, rows), self._encode_words, "words")
         return _as_matrix(entries, np.float16, sum(map(len, sentences)))
 
+    def _key_of_text(self, row: list[str]) -> bytes:
+        """A token has at least a byte, so the vector of a short text is the same whatever `max_chunks` is."""
+        is_short = len("".join([self.modules.pooling.prompt, *row]).encode(errors="replace")) + 8 <= self.max_length
+        return key_of(row if is_short or self.max_chunks == 1 else [*row, self.max_chunks])
+
     def _cached(
-        self, rows: list[list[str]], encode: Callable[[list[list[str]]], list[bytes]], kind: Any
+        self, rows: list[list[str]], keys: Iterable[bytes], encode: Callable[[list[list[str]]], list[bytes]], kind: Any
     ) -> list[bytes]:
         """Each row's entry. Only the rows that the cache lacks are encoded, each of them once."""
         settings = {"model": self.revision, "max_length": self.max_length, "bf16": self.bf16, "kind": kind}
         cache = VectorCache(settings) if self.revision else None
-        keys = list(map(key_of, rows))
+        keys = list(keys)
         entries = cache.read(keys) if cache else {}
         new = [(key, row) for key, row in dict(zip(keys, rows, strict=True)).items() if key not in entries]
-        for start in range(0, len(new), _CHUNK):
-            chunk = dict(new[start : start + _CHUNK])
-            encoded = dict(zip(chunk, encode(list(chunk.values())), strict=True))
+        for start in range(0, len(new), _ROWS_AT_ONCE):
+            part = dict(new[start : start + _ROWS_AT_ONCE])
+            encoded = dict(zip(part, encode(list(part.values())), strict=True))
             entries |= cache.add(encoded) if cache else encoded
             if self.progress:
-                self.progress(start + len(chunk), len(new))
+                self.progress(start + len(part), len(new))
         return [entries[key] for key in keys]
 
     def _encode_texts(self, rows: list[list[str]]) -> list[bytes]:
         pooling = self.modules.pooling
         texts, *pairs = map(list, zip(*rows, strict=True))
-        encoded = encode_texts(
-            self.tokenizer, [pooling.prompt + text for text in texts], *pairs, max_length=self.max_length
-        )
-        inputs = [dict(zip(encoded, values, strict=True)) for values in zip(*encoded.values(), strict=True)]
-        vectors: dict[int, np.ndarray] = {}
-        prompt_length = self._prompt_length()
-        for numbers, states, mask in self._batches(inputs):
+        prompt_length, vectors = self._prompt_length(), dict[int, np.ndarray]()
+        chunker = Chunker(self.tokenizer, self.max_length, self.max_chunks, prompt_length)
+        chunks = chunker([pooling.prompt + text for text in texts], *pairs)
+        for numbers, states, mask in self._batches(chunks.inputs):
             vectors.update(zip(numbers, pooling(states, mask, prompt_length).cpu().numpy(), strict=True))
-        return [vectors[number].tobytes() for number in range(len(rows))]
+        return [row.tobytes() for row in chunks.mean(np.array([vectors[number] for number in sorted(vectors)]))]
 
     def _prompt_length(self) -> int:
         """The prompt's tokens, with any special ones before it."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ from torch import Tensor
 from transformers import LogitsProcessorList
 
 from . import loading
+from .chunks import Chunker
 from .first_token import first_token_only
 from .hardware import best_device
 from .mean_layer import pool_directly
@@ -20,23 +22,27 @@ from .windows import Window, split_into_windows
 from .wrapper import stock_model
 
 # Texts are tokenised and sorted this many at a time, so memory does not grow with their number.
-CHUNK = 8192
+ROWS_AT_ONCE = 8192
 # Rounding in bf16 moves a logit by far less than this.
 _SAFE_MARGIN = 0.25
 
 
 @dataclass(frozen=True)
 class Predictor:
-    """A trained model, ready to read texts. Where they come as a sequence, that is one list, or two for pairs."""
+    """A trained model, ready to read texts. Where they come as a sequence, that is one list, or two for pairs.
+
+    The logits of a text that is longer than `max_length` are the mean of those of its chunks, up to `max_chunks`.
+    """
 
     model: Any
     tokenizer: Any
     max_length: int
     batch_size: int = 32
     bf16: bool = False
+    max_chunks: int = 1
 
     @classmethod
-    def load(cls, folder: Path, auto_class: Any, max_length: int | None) -> Self:
+    def load(cls, folder: Path, auto_class: Any, max_length: int | None, max_chunks: int = 1) -> Self:
         """A saved model, made quick for inference. It can no longer be trained or saved."""
         model, tokenizer = loading.load_trained(folder, auto_class), loading.load_tokenizer(folder)
         if isinstance(model, PeftModel):
@@ -45,20 +51,27 @@ class Predictor:
             model.config.pad_token_id = tokenizer.pad_token_id
         pool_directly(model)
         max_length = loading.choose_max_length(max_length, tokenizer, model.config)
-        return cls(model.to(best_device()).eval(), tokenizer, max_length)
+        return cls(model.to(best_device()).eval(), tokenizer, max_length, max_chunks=max_chunks)
+
+    @cached_property
+    def chunker(self) -> Chunker:
+        return Chunker(self.tokenizer, self.max_length, self.max_chunks)
 
     def is_cut(self, texts: Sequence[list[str]]) -> np.ndarray:
         """Which texts are longer than the model reads."""
-        starts = range(0, len(texts[0]), CHUNK)
-        chunks = ([column[start : start + CHUNK] for column in texts] for start in starts)
-        encoded = (encode_texts(self.tokenizer, *chunk, max_length=self.max_length + 1) for chunk in chunks)
-        return np.array([len(ids) > self.max_length for chunk in encoded for ids in chunk["input_ids"]], bool)
+        most = self.chunker.most_tokens
+        encoded = (encode_texts(self.tokenizer, *part, max_length=most + 1) for part in self._parts(texts))
+        return np.array([len(ids) > most for part in encoded for ids in part["input_ids"]], bool)
 
     def logits(self, texts: Sequence[list[str]]) -> np.ndarray:
+        def read(part: list[list[str]]) -> np.ndarray:
+            chunks = self.chunker(*part)
+            return chunks.mean(np.array(self._run(chunks.inputs, lambda batch: _as_array(self.model(**batch).logits))))
+
         with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.bf16):
             self._stop_training()
             with first_token_only(stock_model(self.model)):
-                return np.array(self._run_on_texts(texts, lambda batch: _as_array(self.model(**batch).logits)))
+                return np.concatenate([*map(read, self._parts(texts))] or [[]])
 
     def logits_and_features(self, texts: Sequence[list[str]]) -> tuple[np.ndarray, np.ndarray]:
         """A text classifier's logits, and the vectors that its last layer makes them from."""
@@ -83,8 +96,9 @@ class Predictor:
             rows = _as_array(self.model(**batch).logits.softmax(-1))
             return [row[mask] for row, mask in zip(rows, _as_array(batch["attention_mask"]) > 0, strict=True)]
 
-        for start in range(0, len(sentences), CHUNK):
-            windows = list(split_into_windows(self.tokenizer, sentences[start : start + CHUNK], self.max_length))
+        for start in range(0, len(sentences), ROWS_AT_ONCE):
+            part = sentences[start : start + ROWS_AT_ONCE]
+            windows = list(split_into_windows(self.tokenizer, part, self.max_length))
             for window, row in zip(windows, self._run([window.inputs for window in windows], read), strict=True):
                 yield window._replace(sentence=start + window.sentence), row[window.positions]
 
@@ -106,7 +120,8 @@ class Predictor:
             outputs = self.tokenizer.batch_decode(token_ids, skip_special_tokens=True)
             return zip(map(str.strip, outputs), means.exp().tolist(), strict=True)
 
-        outputs, confidences = zip(*self._run_on_texts(texts, write), strict=True)
+        found = (result for part in self._parts(texts) for result in self._run(self.chunker(*part).inputs, write))
+        outputs, confidences = zip(*found, strict=True)
         return list(outputs), np.array(confidences)
 
     def _stop_training(self) -> None:
@@ -114,14 +129,9 @@ class Predictor:
         if self.model.training:
             self.model.eval()
 
-    def _run_on_texts(self, texts: Sequence[list[str]], function: Callable[[Any], Iterable[Any]]) -> list[Any]:
-        results = []
-        for start in range(0, len(texts[0]), CHUNK):
-            chunk = (column[start : start + CHUNK] for column in texts)
-            encoded = encode_texts(self.tokenizer, *chunk, max_length=self.max_length)
-            rows = [dict(zip(encoded, values, strict=True)) for values in zip(*encoded.values(), strict=True)]
-            results += self._run(rows, function)
-        return results
+    def _parts(self, texts: Sequence[list[str]]) -> Iterator[list[list[str]]]:
+        size = max(1, ROWS_AT_ONCE // self.max_chunks)
+        return ([column[start : start + size] for column in texts] for start in range(0, len(texts[0]), size))
 
     @torch.no_grad()
     def _run(self, rows: Sequence[dict[str, list[int]]], function: Callable[[Any], Iterable[Any]]) -> list[Any]:

@@ -73,16 +73,16 @@ class Predictions:
         self.counts, self.texts = Counter[str](), 0
 
     def __iter__(self) -> Iterator[Added]:
-        from ..modeling.inference import CHUNK
+        from ..modeling.inference import ROWS_AT_ONCE
 
         records, cut = self.model.task.examples.text_records(self.table, self.columns), list[int]()
-        while chunk := list(islice(records, CHUNK)):
-            read = [(place, texts) for (place, _), texts in chunk if "".join(texts).strip()]
+        while part := list(islice(records, ROWS_AT_ONCE)):
+            read = [(place, texts) for (place, _), texts in part if "".join(texts).strip()]
             found = iter(self._predict(read, cut) if read else ())
-            for _, texts in chunk:
+            for _, texts in part:
                 yield next(found) if "".join(texts).strip() else Added(texts[0], None, [None] * len(self.added[1:]))
         if cut:
-            problem = f"more than the {self.model.predictor.max_length:,} tokens that the model reads"
+            problem = f"more than the {self.model.predictor.chunker.most_tokens:,} tokens that the model reads"
             self.table.warn(cut, problem, "The rest of such a text is cut.")
 
     def _predict(self, rows: list[tuple[int, list[str]]], cut: list[int]) -> list[Added]:

@@ -89,8 +89,8 @@ class Served:
         from ..modeling.inference import Predictor
 
         with quiet_libraries():
-            trained_length = self.info.get("settings", {}).get("max_length")
-            return Predictor.load(self.folder, self.task.encoding().auto_class, trained_length)
+            settings, auto_class = self.info.get("settings", {}), self.task.encoding().auto_class
+            return Predictor.load(self.folder, auto_class, settings.get("max_length"), settings.get("max_chunks", 1))
 
     @cached_property
     def classes(self) -> list[str]:

@@ -43,6 +43,8 @@ class Encoding(ABC):
     metric_names: ClassVar[tuple[str, ...]]
     # Whether the model's output layer reads each word, and not each text.
     by_word: ClassVar[bool] = False
+    # Whether a long text can be read in chunks, as the mean of their logits.
+    reads_chunks: ClassVar[bool] = False
     # Applied to the logits before the default metrics get them, where they are too large to keep.
     shrink_logits: ClassVar[Any] = None
 

@@ -26,6 +26,7 @@ class TextEncoding(Encoding):
     """What the tasks share whose labels are about a whole text."""
 
     auto_class = AutoModelForSequenceClassification
+    reads_chunks = True
 
     def tokenize(self, dataset: Any, tokenizer: Any, max_length: int, argument: str) -> Any:
         return tokenize_texts(dataset, tokenizer, max_length)
