@@ -8,7 +8,7 @@ from functools import partial
 from ..errors import InputError, check_range
 from ..files import PathLike
 from ..flags import option
-from ..output.console import quiet_libraries, tell
+from ..output.console import quiet_libraries
 from ..run.config import FolderConfig
 from ..run.first_labels import with_first_labels
 from ..run.inputs import DataConfig, describe_inputs, read_inputs
@@ -21,7 +21,8 @@ from ..tasks import TaughtTask
 @dataclass(frozen=True, kw_only=True)
 class AuditConfig(FolderConfig, DataConfig):
     model: PathLike | None = option(None, "the embedder: a Hub name or a folder; by default, one that suits the texts")
-    max_length: int | None = option(None, "how many tokens of each text are read", metavar="TOKENS")
+    max_length: int | None = option(None, "how many tokens of a text are read at once", metavar="TOKENS")
+    max_chunks: int | None = option(None, "in how many chunks a longer text may be read; 8 by default", metavar="N")
     seed: int = option(42, "for the teacher's folds")
     use_cpu: bool = option(False, "leave a GPU alone")
 
@@ -34,6 +35,7 @@ class AuditConfig(FolderConfig, DataConfig):
             raise InputError("model must be a Hub name or a folder.")
         check_range("seed", self.seed, 0, 2**32 - 1)
         check_range("max_length", 4 if self.max_length is None else self.max_length, 4)
+        check_range("max_chunks", 1 if self.max_chunks is None else self.max_chunks, 1)
 
 
 def main(config: AuditConfig) -> None:
@@ -56,7 +58,9 @@ def audit(config: AuditConfig) -> RunFolder:
         inputs = replace(inputs, trusted=inputs.validation)
     describe_inputs(inputs)
 
+    from ..modeling.chunks import MAX_CHUNKS, Chunker
     from ..run.estimates import estimate_noise
+    from ..run.lengths import tell_length
     from ..run.planning.default_model import choose_embedder
     from ..run.planning.token_check import check_tokens
     from ..run.scores import score_rows
@@ -65,9 +69,10 @@ def audit(config: AuditConfig) -> RunFolder:
 
     with quiet_libraries():
         model = choose_embedder(inputs.train, config.model)
-        embedder = open_embedder(model, max_length=config.max_length, use_cpu=config.use_cpu)
-        cut_share = check_tokens(embedder.tokenizer, inputs.train, embedder.max_length)
-        tell("Length", f"at most {embedder.max_length} tokens, {task.too_long.format(share=cut_share)}")
+        max_chunks = (config.max_chunks or MAX_CHUNKS) if task.encoding().reads_chunks else 1
+        embedder = open_embedder(model, max_length=config.max_length, max_chunks=max_chunks, use_cpu=config.use_cpu)
+        check_tokens(embedder.tokenizer, inputs.train, embedder.max_length)
+        tell_length(task, inputs.train, Chunker(embedder.tokenizer, embedder.max_length, max_chunks))
         with claimed(folder, {AUDIT: True}, resume=unfinished):
             teacher, judgement = teach(inputs, embedder, config.seed)
             inputs = replace(inputs, judgement=judgement)

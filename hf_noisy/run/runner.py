@@ -47,7 +47,5 @@ def run_stage(trainer: BaseTrainer, title: str, options: dict[str, Any]) -> None
 
 
 def predictor_of(trainer: ClassificationTrainer) -> Predictor:
-    args = trainer.args
-    return Predictor(
-        trainer.model.model, trainer.processing_class, args.max_length, args.per_device_eval_batch_size, args.bf16
-    )
+    args, model, tokenizer = trainer.args, trainer.model.model, trainer.processing_class
+    return Predictor(model, tokenizer, args.max_length, args.per_device_eval_batch_size, args.bf16, args.max_chunks)

@@ -43,12 +43,12 @@ def open_embedder(model: PathLike, **settings: Any) -> "Embedder":
 def describe_embedder(embedder: "Embedder") -> dict[str, Any]:
     """What a run keeps, to embed further texts in the same way."""
     model = Path(embedder.model).absolute() if Path(embedder.model).is_dir() else embedder.model
-    return {"model": str(model), "max_length": embedder.max_length}
+    return {"model": str(model), "max_length": embedder.max_length, "max_chunks": embedder.max_chunks}
 
 
 def embedder_of(run: RunFolder) -> "Embedder":
     """The embedder of the run's teacher. For a run that stored no teacher, that is its own model."""
-    return open_embedder(**run.metrics.get("embedder") or {"model": run.model_path})
+    return open_embedder(**run.metrics.get("embedder") or {"model": run.model_path, "max_chunks": 1})
 
 
 def teach(

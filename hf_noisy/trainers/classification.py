@@ -30,11 +30,11 @@ from ..modeling.used_rows import UsedRows, find_used_rows
 from ..modeling.wrapper import ModelWrapper, stock_model
 from ..tasks.detection import choose_task
 from .callbacks import AfterOptimizerStep
-from .head_start import HeadStartTrainer
+from .long_texts import LongTextTrainer
 from .suitability import check_method_suits
 
 
-class ClassificationTrainer(HeadStartTrainer):
+class ClassificationTrainer(LongTextTrainer):
     """Takes all of `Trainer`'s arguments, in its order, and `peft_config`.
 
     `model` may be a Hub name or a folder as well as an object. Data sets may hold raw text and class names, as
@@ -192,10 +192,7 @@ class ClassificationTrainer(HeadStartTrainer):
         dataset = self.encoding.with_label_ids(as_dataset(dataset, argument), argument)
         if self._needs_tokenizing(dataset):
             self.processing_class = self._find_tokenizer(self.processing_class, self.model, required=True)
-            max_length = loading.choose_max_length(
-                self.args.max_length, self.processing_class, getattr(self.model, "config", None)
-            )
-            return self.encoding.tokenize(dataset, self.processing_class, max_length, argument)
+            return self.encoding.tokenize(dataset, self.processing_class, self._chunker().most_tokens, argument)
         names = column_names(dataset)
         if self._reads_text and hasattr(self.model, "main_input_name") and self.model.main_input_name not in names:
             text = self.encoding.text_column

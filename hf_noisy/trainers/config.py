@@ -28,7 +28,7 @@ _PUBLIC_ARGUMENTS = (
 class BaseConfig(TrainingArguments):
     """What all of our trainers add to `TrainingArguments`."""
 
-    max_length: int | None = option(None, "Tokens kept of each text. By default the model's limit, at most 512.")
+    max_length: int | None = option(None, "Tokens read at once. By default the model's limit, at most 512.")
     merge_adapter: bool = option(True, "Merge a PEFT adapter into the saved model. If false, save it alone.")
     language: str | None = option(None, "For the model card: the texts' language codes, such as `ha` or `yo,en`.")
     license: str | None = option(None, "For the model card: the model's licence, such as `apache-2.0`.")
@@ -88,6 +88,9 @@ class ClassifierConfig(BaseConfig):
         "`balanced`, `none`, a weight for each class name, or `auto`: as much balance as helps a class that the "
         "fitted head passes over.",
     )
+    max_chunks: int = option(
+        1, "Read a text that is longer than `max_length` in up to this many chunks. The rest of it is cut."
+    )
     frozen_layers: int = option(0, "Do not train the embeddings and this many of the lowest layers.")
     embedding_learning_rate: float | None = option(
         None, "Learning rate of the word embeddings, which are then trained even below frozen layers."
@@ -98,6 +101,7 @@ class ClassifierConfig(BaseConfig):
         super()._check()
         for name in ("classifier_learning_rate", "embedding_learning_rate", "frozen_layers"):
             check_range(name, getattr(self, name) or 0, 0)
+        check_range("max_chunks", self.max_chunks, 1)
         task_named(self.task)
         self._check_class_weights()
 

@@ -24,8 +24,8 @@ def test_int8_needs_only_its_folder_and_predicts_as_the_run_does(cli, first_run)
     batch = AutoTokenizer.from_pretrained("served")(texts, padding=True, truncation=True, return_tensors="np")
     [logits] = onnxruntime.InferenceSession("served/model.onnx").run(["logits"], dict(batch))
     names = AutoConfig.from_pretrained("served").id2label
-    with pytest.warns(UserWarning, match="cut"):
-        expected = first_run.predict(texts)["predicted_label"]
+    assert "the export reads a text's first 48 tokens" in result.out
+    expected = first_run.predict(texts)["predicted_label"]
     assert np.mean(expected == [names[index] for index in logits.argmax(1)]) > 0.95
     assert "never overwritten" in cli("onnx", first_run.path, "--output-dir", "served", status=2).err
 

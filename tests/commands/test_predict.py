@@ -39,7 +39,8 @@ def test_a_files_empty_rows_keep_their_place(cli, first_run, name, content):
 
 
 def test_it_says_which_texts_were_cut(first_run):
-    room = first_run.metrics["settings"]["max_length"] - 2
+    # Eight chunks of 48 tokens. The first one holds 46 words, and the limit allows for a pair's 45 in the others.
+    room = 46 + 7 * 45
     with pytest.warns(UserWarning, match=rf"1 row has more than the {room + 2} tokens .* \(row 2\)"):
         first_run.predict(["yam " * room, "", "yam " * (room + 1)])
 

@@ -43,7 +43,7 @@ def test_it_says_what_it_chose_and_what_to_type_next(train, cli):
         "text in 'text', label in 'label'",
         "taken as noisy",
         "CPU",
-        f"cuts {cut:.1%}",
+        f"at most 43 tokens, which cuts 0.0% of the rows; {cut:.1%} of the rows are read in chunks of up to 8",
         "Method:     training on corrected labels (`relabel`): similar rows",
         "expected to take",
     ):

@@ -8,6 +8,7 @@ from ...errors import InputError
 from ...files import PathLike
 from ...flags import option_names
 from ...modeling import loading
+from ...modeling.chunks import MAX_CHUNKS
 from ...modeling.embedder import CPU_MAX_LENGTH
 from ...modeling.pooling import read_modules
 from ...trainers.methods import METHODS
@@ -78,6 +79,7 @@ class Deciding:
         settings["max_length"] = loading.choose_max_length(
             settings.get("max_length"), tokenizer, model_config, usual_length
         )
+        settings.setdefault("max_chunks", MAX_CHUNKS if task.encoding().reads_chunks else 1)
         # A sentence encoder has no masked-LM head, and TAPT would undo what it was trained for.
         adapts = self.asks_for_tapt or (config.tapt is None and inputs.unlabeled and not read_modules(approach.model))
         return Training(

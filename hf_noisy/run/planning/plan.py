@@ -14,6 +14,7 @@ from ...errors import InputError
 from ...files import PathLike
 from ...maths.noise import checked_matrix, matrix_from_pairs
 from ...modeling import class_weights, loading
+from ...modeling.chunks import Chunker
 from ...modeling.embedder import Embedder
 from ...modeling.identity import model_revision
 from ...output.console import tell
@@ -23,6 +24,7 @@ from ..adaptation import Adaptation
 from ..config import RunConfig
 from ..estimates import verdicts_of
 from ..inputs import Inputs, split_off
+from ..lengths import tell_length
 from ..student.trainer_data import unlabelled_rows
 from ..teaching import open_embedder
 from .choice import options_for, validation_can_teach
@@ -108,6 +110,7 @@ class Plan:
         """The model's own encoder reads as much of each text as the model does."""
         own = {name: self.settings.get(name) for name in ("max_length", "bf16")}
         model, settings = (self.embedder_name, {}) if self.embedder_name else (self.model, own)
+        settings["max_chunks"] = self.settings.get("max_chunks", 1)
         return open_embedder(model, use_cpu=self.settings["use_cpu"], **settings)
 
 
@@ -162,7 +165,8 @@ def make_plan(config: RunConfig, inputs: Inputs, arguments: Mapping[str, Any], b
         plan.embedder()
     if training.tapt is not None:
         plan = replace(plan, adaptation=_adaptation(plan, options, training.tapt | tapt_options))
-    _describe(plan, args, check_tokens(loading.load_tokenizer(model), inputs.train, args.max_length))
+    check_tokens(tokenizer := loading.load_tokenizer(model), inputs.train, args.max_length)
+    _describe(plan, args, Chunker(tokenizer, args.max_length, args.max_chunks))
     return replace(plan, recipe=_recipe(plan, scheduled, arguments, begun))
 
 
@@ -237,7 +241,7 @@ def lend_validation_rows(inputs: Inputs) -> Inputs:
     return replace(inputs, validation=validation.select(kept), trusted=validation.select(lent))
 
 
-def _describe(plan: Plan, args: Any, cut_share: float) -> None:
+def _describe(plan: Plan, args: Any, chunker: Chunker) -> None:
     device = args.device.type
     name = torch.cuda.get_device_name(args.device) if device == "cuda" else device.upper()
     threads = f", {torch.get_num_threads()} thread(s)" if device == "cpu" else ""
@@ -248,7 +252,7 @@ def _describe(plan: Plan, args: Any, cut_share: float) -> None:
     kept = "the best checkpoint on validation" if args.load_best_model_at_end else "the last model"
     tell("Model", f"{plan.model}{', with LoRA' * plan.config.lora}" + (plan.model_reason and f": {plan.model_reason}"))
     tell("Device", f"{name}{threads}{processes}, {'bf16' if args.bf16 else 'fp16' if args.fp16 else 'fp32'}")
-    tell("Length", f"at most {args.max_length} tokens, {plan.inputs.task.too_long.format(share=cut_share)}")
+    tell_length(plan.inputs.task, plan.inputs.train, chunker)
     tell("Method", f"{METHODS[plan.method].title} (`{plan.method}`): {plan.reason}")
     tell(
         "Settings",

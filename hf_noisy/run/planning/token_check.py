@@ -11,12 +11,12 @@ _MAX_UNKNOWN_SHARE = 0.02
 _MIN_MARKED_SHARE = 0.1
 
 
-def check_tokens(tokenizer: Any, examples: Examples, max_length: int) -> float:
-    """Warn if the tokenizer mangles the texts, and return the share of rows that `max_length` cuts."""
+def check_tokens(tokenizer: Any, examples: Examples, max_length: int) -> None:
+    """Warn if the tokenizer mangles the texts."""
     step = len(examples) // _SAMPLE + 1
     # No token spans a hundred characters, so what lies beyond is cut in any case.
     texts = [[text[: 100 * max_length] for text in column[::step]] for column in examples.text_columns]
-    token_ids = tokenizer(*texts, truncation=True, max_length=max_length + 1)["input_ids"]
+    token_ids = tokenizer(*texts, truncation=True, max_length=max_length)["input_ids"]
 
     tokens = sum(map(len, token_ids)) - len(token_ids) * tokenizer.num_special_tokens_to_add(pair=len(texts) > 1)
     unknown = sum(ids.count(tokenizer.unk_token_id) for ids in token_ids) / max(tokens, 1)
@@ -36,7 +36,6 @@ def check_tokens(tokenizer: Any, examples: Examples, max_length: int) -> float:
                 "same. A cased multilingual --model keeps them.",
                 stacklevel=2,
             )
-    return sum(len(ids) > max_length for ids in token_ids) / len(token_ids)
 
 
 def _strip_marks(text: str) -> str:

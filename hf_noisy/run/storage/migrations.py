@@ -15,6 +15,7 @@ from ...cells import name_key
 from ...constants import BETA_MODES, NOT_CHECKED, RIGHT, WRONG
 from ...data.examples import Examples
 from ...data.reading import open_table
+from ...data.votes.ballots import Votes
 from ...data.votes.reading import MAJORITY
 from ...errors import damaged, listing
 from ...labels.answers import COPY
@@ -68,6 +69,8 @@ def metrics(stored: Mapping[str, Any]) -> dict[str, Any]:
     migrated = dict(stored)
     if "options" not in stored:
         migrated["options"] = _options(stored)
+    if has_teacher(stored):
+        migrated["embedder"] = {"max_chunks": 1, **stored["embedder"]}
     if not has_record(stored) and "teacher" in stored:
         migrated["teacher"] = {**stored["teacher"], "proven": _is_proven(stored)}
     return migrated
@@ -137,7 +140,7 @@ def answers(
                 row, train.texts[row], train.label_name(row) or "", marks.get(mark, NOT_CHECKED), correction or ""
             )
             lines.append(replace(line, drawn=drawn[row], drawn_after=turns[row]))
-    if (votes := train.votes) is not None and stored["options"].get("answers_as_votes"):
+    if isinstance(votes := train.votes, Votes) and stored["options"].get("answers_as_votes"):
         sheets = (*stored["inputs"]["reviewed"], "the review data")
         is_reviewer = np.array([name.startswith(sheets) for name in votes.sources])
         lines += _disputed(train, is_reviewer)
@@ -151,7 +154,7 @@ def answers(
 def _disputed(train: Examples, is_reviewer: np.ndarray) -> Iterator[Line]:
     """Each was stored as a vote, and a bare "no" as one that all the other classes share."""
     votes = train.votes
-    assert votes is not None
+    assert isinstance(votes, Votes)
     for ballot in np.flatnonzero(is_reviewer[votes.voters]):
         row, named = int(votes.rows[ballot]), votes.choices[[ballot]].indices.tolist()
         line = Line(row, train.texts[row], train.label_name(row) or "", reviewer=votes.sources[votes.voters[ballot]])
