@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hf_noisy.maths.spans import Span, spans_of, tags_of
+
 # For each row, each source's class.
 Ballots = list[dict[str, int]]
 
@@ -56,3 +58,32 @@ def models(vectors: np.ndarray, gold: np.ndarray, rng: np.random.Generator, fami
         for member in range(size):
             said[f"model_{family}_{member}"] = (inherited + rng.uniform(0.1, 0.7) * errors()).argmax(1)
     return [{name: int(votes[row]) for name, votes in said.items()} for row in range(len(gold))]
+
+
+def tagging_crowd(
+    gold: Sequence[Sequence[str]], rng: np.random.Generator, people: int = 30, each: int = 4
+) -> list[dict[str, list[str]]]:
+    """People who miss spans, move their ends and confuse their types, and all find the same spans hard.
+
+    A fifth of them mark words at random.
+    """
+    types = sorted({span.type for tags in gold for span in spans_of(tags)})
+    misses, slips, work = rng.uniform(0.05, 0.6, people), rng.uniform(0.02, 0.25, people), rng.lognormal(0, 1, people)
+
+    def marked(person: int, spans: list[tuple[Span, float]], length: int) -> list[str]:
+        if person % 5 == 0:
+            starts = np.flatnonzero(rng.random(length) < 0.1).tolist()
+            return tags_of((Span(start, start + 1, str(rng.choice(types))) for start in starts), length)
+        own = []
+        for (start, end, kind), hardness in spans:
+            is_missed, is_moved, is_confused = rng.random(3) < hardness * np.r_[misses[person], [slips[person]] * 2]
+            end = int(np.clip(end + rng.choice([-1, 1]), start + 1, length)) if is_moved else end
+            own += [] if is_missed else [Span(start, end, str(rng.choice(types)) if is_confused else kind)]
+        return tags_of(own, length)
+
+    ballots = []
+    for tags in gold:
+        spans = [(span, rng.uniform(0.3, 1.7)) for span in spans_of(tags)]
+        who = rng.choice(people, each, replace=False, p=work / work.sum())
+        ballots.append({f"person_{person}": marked(person, spans, len(tags)) for person in who})
+    return ballots

@@ -7,7 +7,7 @@ from typing import Any
 from ..data.config import TableConfig
 from ..data.loading import read_examples
 from ..data.table import Table, is_empty
-from ..data.votes.summary import describe_votes, tag_vote_facts, vote_facts
+from ..data.votes.summary import describe_votes, source_facts, vote_facts
 from ..errors import printable
 from ..flags import REQUIRED, option
 from ..output.console import say, tell
@@ -39,8 +39,7 @@ def main(config: InspectConfig) -> None:
         "classes": examples.class_counts(),
         "unlabelled_rows": len(examples) - examples.labelled_count,
         "examples": first,
-        **({} if examples.votes is None else {"votes": vote_facts(examples.votes)}),
-        **({} if examples.tag_votes is None else {"votes": tag_vote_facts(examples.tag_votes)}),
+        **({} if examples.votes is None else {"votes": vote_facts(examples.votes) | source_facts(examples.votes)}),
         **({"answered_rows": answered} if (answered := _answered_rows(examples.table)) else {}),
     }
     if config.json:

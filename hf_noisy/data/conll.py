@@ -13,6 +13,8 @@ from .table import HEADER_SEARCH, Layout, Record, Table, column_key, expected_na
 from .text_files import first_lines, read_lines
 
 TAG = re.compile(r"O|[BIESLU]-\S.*", re.IGNORECASE)
+TAG_OR_UNKNOWN = re.compile(rf"{TAG.pattern}|\?", re.IGNORECASE)
+HOW_TO_TAG = "Write O, or B- or I- and a type, as in B-PER, or ? if it is unknown."
 # The name of a column that says which sentence or document a word belongs to.
 GROUP_NAME = re.compile(r"(sent|sentence|seq|sequence|doc|document)_?(#|id|idx|index|no\.?|nr|num|number)?")
 _TAG_HEADERS = {"tag", "tags", "label", "labels", "ner", "ner_tag", "ner_tags"}
@@ -71,7 +73,7 @@ def _inner_tags(path: Path) -> int | None:
 
 
 def _is_tagged(fields: list[str]) -> bool:
-    return len(fields) > 1 and TAG.fullmatch(fields[-1]) is not None
+    return len(fields) > 1 and TAG_OR_UNKNOWN.fullmatch(fields[-1]) is not None
 
 
 def looks_like_conll(path: Path, header_names: Collection[str], *, labelled: bool) -> bool:
@@ -80,7 +82,9 @@ def looks_like_conll(path: Path, header_names: Collection[str], *, labelled: boo
         if len(header) > 2 and _TAG_HEADERS.intersection(header) and any(map(GROUP_NAME.fullmatch, header)):
             return False
     lines = [line.fields for line in _sample(path)]
-    if sum(_is_tagged(fields) and not _holds_tags(fields[-1]) for fields in lines) > len(lines) / 2:
+    last = [fields[-1] for fields in lines if _is_tagged(fields) and not _holds_tags(fields[-1])]
+    # Questions end in a question mark too.
+    if len(last) > len(lines) / 2 and any(map(TAG.fullmatch, last)):
         return True
     if labelled:
         return not any(expected_names(fields, header_names) for fields in lines[:HEADER_SEARCH])

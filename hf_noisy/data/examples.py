@@ -23,7 +23,7 @@ from .reading import open_table, open_texts
 from .table import Record, Table, expected_names
 
 if TYPE_CHECKING:
-    from .votes.ballots import Votes
+    from .votes.ballots import Ballots
 
 # A class id, a tuple of tag ids, a frozenset of class ids, or a text. In every task, −100 is a missing label.
 Label = Any
@@ -39,7 +39,6 @@ class Examples(ABC):
     Attributes:
         table: a record for each row, as it was first read.
         votes: what each source said, if there are several. `labels` is then their majority.
-        tag_votes: for each row, the tags that each source gave it, by name. `labels` is then their majority.
         descriptions: what the classes mean, by name.
         listed: all the classes that `--classes` permits, with or without rows.
         dropped: which rows are to be left out of training: those of a class that was dropped.
@@ -63,12 +62,11 @@ class Examples(ABC):
     labels: list[Label]
     pairs: list[str] | None = None
     ids: list[str] | None = None
-    votes: "Votes | None" = None
+    votes: "Ballots | None" = None
     descriptions: dict[str, str] | None = None
     listed: list[str] | None = None
     dropped: list[bool] | None = None
     config: TableConfig = field(default_factory=TableConfig)
-    tag_votes: list[dict[str, list[str]]] | None = None
 
     # Reading
 
@@ -237,7 +235,7 @@ class Examples(ABC):
         return {name: counts[index] for index, name in enumerate(self.classes)}
 
     def select(self, rows: Sequence[int]) -> Self:
-        names = ("places", "texts", "labels", "pairs", "ids", "dropped", "tag_votes")
+        names = ("places", "texts", "labels", "pairs", "ids", "dropped")
         per_row = {name: getattr(self, name) for name in names}
         chosen: dict[str, Any] = {name: values and [values[row] for row in rows] for name, values in per_row.items()}
         return replace(self, **chosen, votes=self.votes and self.votes.take(rows))
@@ -301,7 +299,7 @@ class Examples(ABC):
 def class_ids(label: Label) -> Iterable[int]:
     if isinstance(label, int):
         return () if label == IGNORE_INDEX else (label,)
-    return () if isinstance(label, str) else label
+    return () if isinstance(label, str) else [index for index in label if index != IGNORE_INDEX]
 
 
 def renumbered(label: Label, new_ids: Sequence[int]) -> Label:
@@ -310,6 +308,8 @@ def renumbered(label: Label, new_ids: Sequence[int]) -> Label:
         return label
     if isinstance(label, int):
         return new_ids[label]
+    if isinstance(label, tuple):
+        return tuple(tag if tag == IGNORE_INDEX else new_ids[tag] for tag in label)
     return type(label)(new_ids[index] for index in label if new_ids[index] != IGNORE_INDEX)
 
 

@@ -5,16 +5,19 @@ import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..cells import as_list, as_name, as_text
-from ..constants import DISPUTED, IGNORE_INDEX, MAX_WORDS, RIGHT, WRONG
+from ..constants import DISPUTED, IGNORE_INDEX, MAX_WORDS, NOT_CHECKED, RIGHT, WRONG
 from ..errors import InputError, quoted
-from ..maths.spans import OUTSIDE, Span, spans_of, tags_of
+from ..maths.spans import OUTSIDE, UNKNOWN, Span, spans_of, tags_of
 from .class_names import ClassNames, warn_of_doubtful_classes
 from .columns import Columns
-from .conll import TAG, looks_like_conll, open_conll
+from .conll import HOW_TO_TAG, TAG, TAG_OR_UNKNOWN, looks_like_conll, open_conll
 from .examples import Examples, Label, LabelCell
 from .table import Table, column_key
 from .text_files import suffix_of
@@ -27,9 +30,9 @@ _SPAN_END = re.compile(r"\] ?\((.+?)\)(?= |$)")
 
 
 class TaggedSentences(Examples):
-    """A text is the words joined by spaces, and a label the ids of their BIO tags.
+    """A text is the words joined by spaces, and a label the ids of their BIO tags, with −100 for an unknown one.
 
-    People see a label as the sentence with its spans marked: `[Kojima Minoru](PER) played guitar`.
+    People see a label as the sentence with its spans marked: `[Kojima Minoru](PER) played [guitar](?)`.
     """
 
     task = "token"
@@ -68,20 +71,22 @@ class TaggedSentences(Examples):
 
     @classmethod
     def _read_labels(cls, table: Table, columns: Columns, cells: Iterable[LabelCell]) -> tuple[list[str], list[Label]]:
-        types, rows = ClassNames(table, columns), list[tuple[list[Span], int]]()
+        types, rows = ClassNames(table, columns), list[tuple[list[Span] | None, int]]()
         for place, text, cell in cells:
-            try:
-                tags = _checked_tags(items, len(text.split())) if (items := _items(cell)) else []
-            except InputError as error:
-                raise InputError(f"{table.where(place)}: {error}") from None
-            rows.append(([span._replace(type=types.add(span.type, place)) for span in _spans(tags)], len(tags)))
-        names, ids = types.settle(declared=False)
-        classes = [OUTSIDE, *(f"{prefix}-{name}" for name in names for prefix in "BI")]
-        tag_ids = {tag: index for index, tag in enumerate(classes)}
+            if spans := read_spans(cell, length := len(text.split()), table, place):
+                spans = [
+                    span if span.type == UNKNOWN else span._replace(type=types.add(span.type, place)) for span in spans
+                ]
+            rows.append((spans, length))
+        classes, ids = settle_tags(types)
 
-        def label(spans: list[Span], length: int) -> Label:
-            tags = tags_of((span._replace(type=names[ids[span.type]]) for span in spans), length)
-            return tuple(tag_ids[tag] for tag in tags) or IGNORE_INDEX
+        def label(spans: list[Span] | None, length: int) -> Label:
+            if spans is None:
+                return IGNORE_INDEX
+            tags = [0] * length
+            for start, end, kind in spans:
+                tags[start:end] = [ids[kind], *[ids[kind] + 1] * (end - start - 1)]
+            return tuple(tags)
 
         return classes, [label(*row) for row in rows]
 
@@ -97,7 +102,7 @@ class TaggedSentences(Examples):
 
     @classmethod
     def as_cell(cls, label: Label, classes: Sequence[str]) -> list[str]:
-        return [classes[tag] for tag in label]
+        return [UNKNOWN if tag < 0 else classes[tag] for tag in label]
 
     def _spans(self, label: Label) -> list[Span]:
         return spans_of(self.as_cell(label, self.classes))
@@ -119,14 +124,15 @@ class TaggedSentences(Examples):
     def parse(self, row: int, cell: str, class_id: Callable[[str], int]) -> Label:
         """The sentence with its spans marked, or a tag for each of its words."""
         words, items = [as_name(word) for word in self.texts[row].split()], _items(cell)
-        if list(map(as_name, items)) not in ([], words) and all(TAG.fullmatch(as_text(item)) for item in items):
-            spans = _spans(_checked_tags(items, len(words)))
+        if list(map(as_name, items)) not in ([], words) and all(TAG_OR_UNKNOWN.fullmatch(as_text(i)) for i in items):
+            spans = _checked_spans(items, len(words))
         else:
             spans = _marked_spans(as_name(cell), words)
-        return tuple(map(class_id, tags_of(spans, len(words))))
+        return tuple(IGNORE_INDEX if tag[2:] == UNKNOWN else class_id(tag) for tag in tags_of(spans, len(words)))
 
     def claims(self, label: Label) -> set[tuple[str, object]]:
-        return set() if label == IGNORE_INDEX else {(span.type, span[:2]) for span in self._spans(label)}
+        spans = [] if label == IGNORE_INDEX else self._spans(label)
+        return {(span.type, span[:2]) for span in spans if span.type != UNKNOWN}
 
     def marks_for(self, row: int, mark: int, correction: Label) -> list[int] | None:
         given = self.labels[row]
@@ -134,11 +140,12 @@ class TaggedSentences(Examples):
             return None
         if correction == IGNORE_INDEX:
             return [DISPUTED if mark == WRONG else mark] * len(given)
-        return [RIGHT if old == new else WRONG for old, new in zip(given, correction, strict=True)]
+        pairs = zip(given, correction, strict=True)
+        return [NOT_CHECKED if min(old, new) < 0 else RIGHT if old == new else WRONG for old, new in pairs]
 
     def suspect_parts(self, row: int, suggested: Label, p_wrong: Sequence[float]) -> dict[str, Any]:
         """The most suspect word, widened to the given and the suggested span that it is in."""
-        words, worst = self.texts[row].split(), max(range(len(p_wrong)), key=p_wrong.__getitem__)
+        words, worst = self.texts[row].split(), int(np.nanargmax(p_wrong))
         given, other = (
             next(
                 (span for span in self._spans(label) if span.start <= worst < span.end),
@@ -156,8 +163,24 @@ class TaggedSentences(Examples):
         }
 
     def confusions(self, suggested: Sequence[Label]) -> tuple[list[int], list[int]]:
-        rows = self.labelled_rows
-        return [tag for row in rows for tag in self.labels[row]], [tag for row in rows for tag in suggested[row]]
+        pairs = [pair for row in self.labelled_rows for pair in zip(self.labels[row], suggested[row], strict=True)]
+        return [old for old, _ in pairs if old >= 0], [new for old, new in pairs if old >= 0]
+
+
+def read_spans(cell: Any, words: int, table: Table, place: int) -> list[Span] | None:
+    """The spans in a cell of tags, or `None` if it tags no word. An unknown word is a span of the type `?`."""
+    try:
+        spans = _checked_spans(items, words) if (items := _items(cell)) else None
+    except InputError as error:
+        raise InputError(f"{table.where(place)}: {error}") from None
+    return None if spans and sum(span.type == UNKNOWN for span in spans) == words else spans
+
+
+def settle_tags(types: ClassNames) -> tuple[list[str], dict[str, int]]:
+    """All tags, and the id of each spelling's `B-` tag. That of its `I-` tag is the next."""
+    names, ids = types.settle(declared=False)
+    classes = [OUTSIDE, *(f"{prefix}-{name}" for name in names for prefix in "BI")]
+    return classes, {UNKNOWN: IGNORE_INDEX} | {spelling: 2 * index + 1 for spelling, index in ids.items()}
 
 
 def _items(cell: Any) -> list[Any]:
@@ -165,22 +188,25 @@ def _items(cell: Any) -> list[Any]:
     return as_text(cell).split() if listed is None else listed
 
 
-def _checked_tags(items: list[Any], words: int) -> list[str]:
-    tags = [as_text(item).strip() for item in items]
-    if odd := [tag for tag in tags if not TAG.fullmatch(tag)]:
-        raise InputError(f"{quoted(odd[0])} is not a tag. Write O, or B- or I- and a type, as in B-PER.")
-    if several := [tag for tag in tags if _SEVERAL_TAGS.search(tag)]:
-        raise InputError(
-            f"{quoted(several[0])} is several tags on one word. Nested spans cannot be learned: keep one."
-        )
+@lru_cache(maxsize=4096)
+def _checked_tag(text: str) -> str:
+    """A null in a list of tags is unknown, and so is the −100 of Transformers."""
+    if (tag := text.strip()) in ("", str(IGNORE_INDEX)) or UNKNOWN in (tag, tag[2:]):
+        return UNKNOWN
+    if not TAG.fullmatch(tag):
+        raise InputError(f"{quoted(tag)} is not a tag. {HOW_TO_TAG}")
+    if _SEVERAL_TAGS.search(tag):
+        raise InputError(f"{quoted(tag)} is several tags on one word. Nested spans cannot be learned: keep one.")
+    return tag
+
+
+def _checked_spans(items: list[Any], words: int) -> list[Span]:
+    """As `spans_of`, whatever the letter case. A type keeps the spelling that it has on the span's first word."""
+    tags = [item if item == OUTSIDE else _checked_tag(as_text(item)) for item in items]
     if len(tags) != words:
         raise InputError(f"there are {len(tags)} tags for {words} words. Give each word one tag.")
-    return tags
-
-
-def _spans(tags: Sequence[str]) -> list[Span]:
-    """As `spans_of`, whatever the letter case. A type keeps the spelling that it has on the span's first word."""
-    return [span._replace(type=tags[span.start][2:]) for span in spans_of(map(str.upper, tags))]
+    spans = spans_of(map(str.upper, tags)) if tags.count(OUTSIDE) < words else []
+    return [Span(start, end, tags[start][2:] or UNKNOWN) for start, end, _ in spans]
 
 
 def _marked_spans(markup: str, words: Sequence[str]) -> list[Span]:

@@ -14,7 +14,6 @@ from ..cells import as_name, name_key, sorted_names
 from ..constants import IGNORE_INDEX, MAX_CLASS_NAME_LENGTH
 from ..data.examples import Examples, digest, renumbered
 from ..data.reading import open_table
-from ..data.votes.reading import majority_labels
 from ..errors import InputError, quoted
 from ..maths.spans import OUTSIDE, split_tag
 
@@ -137,5 +136,5 @@ def _renamed(examples: Examples, class_map: ClassMap) -> Examples:
     if (votes := examples.votes) is not None:
         votes = votes.renumbered(new_ids, len(classes))
         votes = votes.only(~np.array(dropped)[votes.rows])
-        labels = majority_labels(votes)
+        labels = votes.labels(classes)
     return replace(examples, classes=classes, labels=labels, votes=votes, dropped=dropped if any(dropped) else None)

@@ -3,7 +3,13 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 OUTSIDE = "O"
+# The tag, and the type, of a word that nobody has tagged.
+UNKNOWN = "?"
+# The odds that a span starts with `I-` just where one of another type ends, as IOB1 allows.
+_CHANGE_OF_TYPE = 1e-3
 
 
 class Span(NamedTuple):
@@ -39,6 +45,27 @@ def tags_of(spans: Iterable[Span], length: int) -> list[str]:
     tags = [OUTSIDE] * length
     for start, end, kind in spans:
         tags[start:end] = [f"B-{kind}", *[f"I-{kind}"] * (end - start - 1)]
+    return tags
+
+
+def step_scores(classes: Sequence[str]) -> np.ndarray:
+    """`[tags, tags]`: the log-odds of each tag after each other. In every scheme, a span keeps its type."""
+    prefixes, types = map(np.array, zip(*map(split_tag, classes), strict=True))
+    changes = (types[:, None] != "") & (types[:, None] != types) & np.isin(prefixes, list("IEL"))
+    return changes * np.log(_CHANGE_OF_TYPE)
+
+
+def likeliest_tags(probabilities: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Viterbi's path through a sentence's `[words, tags]`, where no one of the `steps` is above 0."""
+    tags = probabilities.argmax(1)
+    if not steps[tags[:-1], tags[1:]].any():
+        return tags
+    best = np.log(probabilities + 1e-30)
+    for word in range(1, len(best)):
+        best[word] += (best[word - 1][:, None] + steps).max(0)
+    tags[-1] = best[-1].argmax()
+    for word in reversed(range(len(best) - 1)):
+        tags[word] = (best[word] + steps[:, tags[word + 1]]).argmax()
     return tags
 
 

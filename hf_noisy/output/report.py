@@ -89,7 +89,7 @@ def _confusions(train: Examples, suggested: Sequence[Label]) -> dict[str, Any]:
     """Given labels, or votes, against suggested ones: a `heat_map` where that fits, else the commonest `pairs`."""
     (given, instead), classes = train.confusions(suggested), train.classes
     counts, sizes = Counter(zip(given, instead, strict=True)), Counter(given)
-    if train.votes is not None and not train.votes.sets:
+    if isinstance(train.votes, Votes) and not train.votes.sets:
         counts, sizes = _count_votes(train.votes, np.array(suggested))
     if not counts:
         return {}

@@ -106,10 +106,10 @@ class Questions:
         return tuple(others[:_ALTERNATIVES])
 
     def votes(self, row: int) -> list[tuple[str, list[str]]] | None:
-        """Each class that has votes, with its sources; the most voted first."""
+        """Each class or span that has votes, with its sources; the most voted first."""
         if self.examples.votes is None:
             return None
         sources = defaultdict(list)
-        for source, vote in self.examples.votes.of_row(row, self.examples.classes):
+        for source, vote in self.examples.votes.of_row(row, self.examples.texts[row], self.examples.classes):
             sources[vote].append(source)
         return sorted(sources.items(), key=lambda item: -len(item[1]))

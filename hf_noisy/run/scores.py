@@ -59,7 +59,7 @@ def score_rows(
     }
     names = next(iter(parts.values()), ())
     return LabelScores(
-        reduce_rows(np.maximum, each, starts),
+        reduce_rows(np.fmax, each, starts),
         suggested,
         reduce_rows(np.minimum, beliefs.max(1), starts),
         parts={name: [parts.get(row, {}).get(name) for row in range(len(examples))] for name in names},

@@ -6,13 +6,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..data.examples import Examples, Label
-from ..data.votes.ballots import Votes
-from ..data.votes.summary import vote_facts
+from ..data.votes.ballots import Ballots, Votes
+from ..data.votes.spans import TagVotes
+from ..data.votes.summary import describe_silence, source_facts, vote_facts
 from ..data.writing import write_table
 from ..output import wording
 from ..output.console import tell
 from ..tasks import TaughtTask
 from ..teacher import Teacher, prepare_with_sources
+from ..teacher.tagging.verdicts import judge_taggers
+from ..teacher.votes.stored import as_keywords
 from ..teacher.votes.verdicts import Verdict, judge_sources
 from .inputs import Inputs
 from .storage.folder import SOURCES
@@ -36,9 +39,12 @@ def prepare_teacher(
 ) -> Teacher:
     """The task's teacher, or one that also knows the votes and class descriptions of `train`, the first rows."""
     described = train.descriptions if task.one_per_row else None
+    if isinstance(train.votes, TagVotes):
+        return task.teacher()(texts, vectors, labels, train.classes, seed, **as_keywords(train.votes))
     if train.votes is None and not described:
         return task.teacher().prepare(texts, vectors, labels, train.classes, seed=seed)
     descriptions = embedder([described.get(name, name) for name in train.classes]) if described else None
+    assert train.votes is None or isinstance(train.votes, Votes)
     return prepare_with_sources(
         texts, vectors, labels, train.classes, votes=train.votes, descriptions=descriptions, seed=seed
     )
@@ -58,7 +64,7 @@ def with_consensus(labels: list[Label], inputs: Inputs, teacher: Teacher | None)
 def write_sources(folder: Path, inputs: Inputs, teacher: Teacher | None) -> dict[str, Any]:
     """Write `sources.csv`, if there are votes or reviewers with names, and return what the report says of them."""
     votes, reviewers = inputs.train.votes, _reviewers(inputs)
-    sources = [] if votes is None or teacher is None else judge_sources(votes, teacher)
+    sources = [] if votes is None or teacher is None else _judged(votes, teacher)
     if sources or reviewers:
         lines = [(*one, role) for role, own in (("source", sources), ("reviewer", reviewers)) for one in own]
         rounded = ([round(value, 4) if isinstance(value, float) else value for value in line] for line in lines)
@@ -66,6 +72,14 @@ def write_sources(folder: Path, inputs: Inputs, teacher: Teacher | None) -> dict
     if reviewers:
         tell("Reviewers", "; ".join(map(wording.reviewer, reviewers[:_NAMED])) + f". See {folder / SOURCES}")
     return {"reviewers": reviewers, "voting": _voting(folder, votes, sources) if votes and sources else None}
+
+
+def _judged(votes: Ballots, teacher: Teacher) -> list[Verdict]:
+    if isinstance(votes, TagVotes):
+        tell("Silence", describe_silence(votes))
+        return judge_taggers(votes, teacher)
+    assert isinstance(votes, Votes)
+    return judge_sources(votes, teacher)
 
 
 def _reviewers(inputs: Inputs) -> list[Verdict]:
@@ -79,7 +93,7 @@ def _reviewers(inputs: Inputs) -> list[Verdict]:
     return lines
 
 
-def _voting(folder: Path, votes: Votes, verdicts: list[Verdict]) -> dict[str, Any]:
+def _voting(folder: Path, votes: Ballots, verdicts: list[Verdict]) -> dict[str, Any]:
     found = {
         "guesses": [one.source for one in verdicts if one.finding == "guesses"],
         "harmful": [one.source for one in verdicts if one.finding == "harmful"],
@@ -91,4 +105,6 @@ def _voting(folder: Path, votes: Votes, verdicts: list[Verdict]) -> dict[str, An
     worst_first = sorted(verdicts, key=lambda one: (one.accuracy_high is None, one.accuracy_high, one.accuracy))
     shown = sorted(worst_first, key=lambda one: not (one.finding or one.copies))[:_SHOWN]
     worst = [one for one in worst_first[:3] if one.accuracy is not None]
-    return {**vote_facts(votes), **found, "shown": shown, "worst": worst, "sets": votes.sets}
+    kind = {"sets": isinstance(votes, Votes) and votes.sets, "tags": isinstance(votes, TagVotes)}
+    silent = source_facts(votes).get("silent_sources")
+    return {**vote_facts(votes), **found, **kind, "shown": shown, "worst": worst, "silent": silent}

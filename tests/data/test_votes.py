@@ -36,7 +36,7 @@ def read(rows, kind=ClassifiedTexts, **flags):
 
 
 def said(examples):
-    return {text: dict(examples.votes.of_row(row, examples.classes)) for row, text in enumerate(examples.texts)}
+    return {text: dict(examples.votes.of_row(row, text, examples.classes)) for row, text in enumerate(examples.texts)}
 
 
 def lines():
@@ -306,7 +306,7 @@ def test_a_label_or_a_vote_outside_the_list_of_classes_is_refused():
 def test_votes_follow_their_classes_by_name():
     examples = read([{"text": "rice", "a": "food", "b": "sport"}], vote_columns="a,b")
     moved = examples.with_classes(["art", "sport", "food"])
-    assert moved.votes.of_row(0, moved.classes) == [("a", "food"), ("b", "sport")]
+    assert moved.votes.of_row(0, "", moved.classes) == [("a", "food"), ("b", "sport")]
 
 
 def test_alpha_by_hand():

@@ -273,7 +273,7 @@ def test_a_failing_teacher_does_not_stop_the_review(monkeypatch):
 
 def test_a_line_shows_its_votes_by_class():
     class Votes:
-        def of_row(self, row, classes):
+        def of_row(self, row, text, classes):
             return [("ann", "tech"), ("rule 1", "food"), ("rule 2", "food")]
 
     session = make_session(make_rows(12), change=lambda examples: replace(examples, votes=Votes()))

@@ -8,7 +8,9 @@ from support import CLASSES, FILLER, make_task_rows
 
 from hf_noisy.constants import DISPUTED
 from hf_noisy.errors import InputError
-from hf_noisy.teacher import AllowedClasses, ClassTeacher, SetTeacher, TagTeacher, load_teacher, tags, views
+from hf_noisy.teacher import AllowedClasses, ClassTeacher, SetTeacher, TagTeacher, load_teacher
+from hf_noisy.teacher.evidence import views
+from hf_noisy.teacher.outputs import tags
 
 TAGS = ["O", "B-PER", "I-PER"]
 NAMES = [first + last for first in ("Ad", "Bol", "Chid", "Day", "Em", "Fem", "Gor") for last in "aeiou"]

@@ -7,7 +7,7 @@ from typing import Any
 from ...cells import as_list, as_text, name_key
 from ...errors import InputError, quoted
 from ..columns import may_be_guessed
-from ..conll import GROUP_NAME, TAG
+from ..conll import GROUP_NAME, HOW_TO_TAG, TAG, TAG_OR_UNKNOWN
 from ..table import Record, column_key, is_blank
 from .reading import Reading
 from .workers import worker_column
@@ -57,7 +57,7 @@ def read_word_rows(reading: Reading) -> Reading | None:
 
 def holds_tags(cells: list[Any]) -> bool:
     tags = [as_text(tag).strip() for cell in cells for tag in as_list(cell) or as_text(cell).split()[:1]]
-    return bool(tags) and all(map(TAG.fullmatch, tags))
+    return any(map(TAG.fullmatch, tags)) and all(map(TAG_OR_UNKNOWN.fullmatch, tags))
 
 
 def _find_columns(reading: Reading) -> tuple[str, str | None] | None:
@@ -125,9 +125,6 @@ def _tags(reading: Reading, rows: list[_Row], column: str) -> list[str] | None:
     if all(is_blank(row[column]) for _, row in rows):
         return None
     for place, row in rows:
-        if not TAG.fullmatch(as_text(row[column]).strip()):
-            raise InputError(
-                f"{reading.table.where(place)}: {quoted(as_text(row[column]))} is not a tag. Write O, or B- or I- and "
-                "a type, as in B-PER."
-            )
+        if not TAG_OR_UNKNOWN.fullmatch((tag := as_text(row[column])).strip()):
+            raise InputError(f"{reading.table.where(place)}: {quoted(tag)} is not a tag. {HOW_TO_TAG}")
     return [row[column] for _, row in rows]

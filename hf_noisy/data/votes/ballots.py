@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,12 +11,14 @@ from typing import Any, Self
 import numpy as np
 import scipy
 
+from ...constants import IGNORE_INDEX
+
 # A source that names the same class this often, and never another, is taken for a rule.
 _RULE_BALLOTS = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Votes:
+class Ballots(ABC):
     """A ballot for each source and each row that it did not abstain on, sorted by row.
 
     Attributes:
@@ -23,15 +26,75 @@ class Votes:
         size: the number of rows, with or without a ballot.
         rows: each ballot's row.
         voters: each ballot's source.
-        choices: sparse `[ballots, classes]`. With one class to a row, a ballot holds a 1, probabilities, or the
-            counts of a crowd that has no names. With `sets`, it holds a share from 0 to 1 for each class.
-        sets: whether a row may have any number of classes.
     """
 
     sources: list[str]
     size: int
     rows: np.ndarray
     voters: np.ndarray
+
+    @abstractmethod
+    def only(self, ballots: np.ndarray) -> Self:
+        """These ballots, given by their numbers or by a mask."""
+
+    @abstractmethod
+    def renumbered(self, new_ids: Sequence[int], count: int) -> Self:
+        """In `count` other classes. Several may get the same id, and the votes for one with a negative id are lost."""
+
+    @abstractmethod
+    def labels(self, classes: Sequence[str]) -> list[Any]:
+        """Each row's label by the majority, or −100."""
+
+    @abstractmethod
+    def named(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each class that a ballot names: the row and the class."""
+
+    @abstractmethod
+    def of_row(self, row: int, text: str, classes: Sequence[str]) -> list[tuple[str, str]]:
+        """What was said about a row that has this text: pairs of a source and a vote in words."""
+
+    @abstractmethod
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Plain arrays, from which `from_arrays` makes the same votes."""
+
+    def take(self, rows: Sequence[int] | np.ndarray) -> Self:
+        """The ballots of these rows, which are numbered anew."""
+        chosen = self.by_row[np.asarray(rows, dtype=int)].tocoo()
+        return replace(self.only(chosen.col), size=len(rows), rows=chosen.row.astype(np.int64))
+
+    @cached_property
+    def by_row(self) -> Any:
+        """`by_row @ values` sums the ballots' values for each row."""
+        return indicators(self.rows, self.size).T.tocsr()
+
+    @cached_property
+    def by_source(self) -> Any:
+        """`by_source @ values` sums the ballots' values for each source."""
+        return indicators(self.voters, len(self.sources)).T.tocsr()
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """How many votes each ballot stands for."""
+        return np.ones(len(self.rows))
+
+    @property
+    def has_vote(self) -> np.ndarray:
+        return np.diff(self.by_row.indptr) > 0
+
+    def fingerprint(self) -> str:
+        return hashlib.sha256(b"".join(values.tobytes() for values in self.arrays().values())).hexdigest()[:24]
+
+
+@dataclass(frozen=True, eq=False)
+class Votes(Ballots):
+    """Votes for a row's class, or for its set of classes.
+
+    Attributes:
+        choices: sparse `[ballots, classes]`. With one class to a row, a ballot holds a 1, probabilities, or the
+            counts of a crowd that has no names. With `sets`, it holds a share from 0 to 1 for each class.
+        sets: whether a row may have any number of classes.
+    """
+
     choices: Any
     sets: bool = False
 
@@ -58,13 +121,7 @@ class Votes:
             names, self.size, rows, voters, scipy.sparse.vstack([self.choices, other.choices]), self.sets
         )
 
-    def take(self, rows: Sequence[int] | np.ndarray) -> Self:
-        """The ballots of these rows, which are numbered anew."""
-        chosen = self.by_row[np.asarray(rows, dtype=int)].tocoo()
-        return replace(self.only(chosen.col), size=len(rows), rows=chosen.row.astype(np.int64))
-
     def renumbered(self, new_ids: Sequence[int], count: int) -> Self:
-        """In `count` other classes. Several may get the same id, and the votes for one with a negative id are lost."""
         ids = np.asarray(new_ids, dtype=int)
         choices = self.choices @ indicators(ids.clip(min=0), count, (ids >= 0).astype(np.float32))
         votes = self.gather(self.sources, self.size, self.rows, self.voters, choices, self.sets)
@@ -78,16 +135,6 @@ class Votes:
         return self.choices.shape[1]
 
     @cached_property
-    def by_row(self) -> Any:
-        """`by_row @ values` sums the ballots' values for each row."""
-        return indicators(self.rows, self.size).T.tocsr()
-
-    @cached_property
-    def by_source(self) -> Any:
-        """`by_source @ values` sums the ballots' values for each source."""
-        return indicators(self.voters, len(self.sources)).T.tocsr()
-
-    @cached_property
     def marks(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """For each class that is named on a ballot: the row, the source, the class and its share."""
         named = self.choices.tocoo()
@@ -95,7 +142,6 @@ class Votes:
 
     @cached_property
     def weights(self) -> np.ndarray:
-        """How many votes each ballot stands for."""
         return np.ones(len(self.rows)) if self.sets else self.choices.sum(1).round(4).astype(float)
 
     @cached_property
@@ -117,10 +163,6 @@ class Votes:
         rules = (self.by_row @ scipy.sparse.diags_array(by_rule) @ self.choices).toarray()
         return counts / (rules + (self.by_row @ (1 - by_rule))[:, None]).clip(min=1)
 
-    @property
-    def has_vote(self) -> np.ndarray:
-        return np.diff(self.by_row.indptr) > 0
-
     def majority(self, seed: int = 0) -> np.ndarray:
         """Each row's commonest class, with ties broken at random; for sets, whether half the votes name each class."""
         tally = self.tally()
@@ -128,8 +170,15 @@ class Votes:
             return tally >= 0.5
         return (tally + 1e-6 * np.random.default_rng(seed).random(tally.shape, dtype=np.float32)).argmax(1)
 
-    def of_row(self, row: int, classes: Sequence[str]) -> list[tuple[str, str]]:
-        """Each source that voted on a row, and its vote in words."""
+    def labels(self, classes: Sequence[str]) -> list[Any]:
+        best = self.majority()
+        chosen = [frozenset(row.nonzero()[0].tolist()) for row in best] if self.sets else best.tolist()
+        return [label if voted else IGNORE_INDEX for label, voted in zip(chosen, self.has_vote, strict=True)]
+
+    def named(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.marks[0], self.marks[2]
+
+    def of_row(self, row: int, text: str, classes: Sequence[str]) -> list[tuple[str, str]]:
         said = []
         for ballot in range(*np.searchsorted(self.rows, [row, row + 1])):
             own = slice(*self.choices.indptr[ballot : ballot + 2])
@@ -140,7 +189,6 @@ class Votes:
         return said
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """Plain arrays, from which `from_arrays` makes the same votes."""
         choices, names = self.choices, json.dumps(self.sources).encode()
         whole = {"rows": self.rows, "voters": self.voters, "classes": choices.indices, "starts": choices.indptr}
         return {
@@ -158,9 +206,6 @@ class Votes:
         return cls(
             json.loads(arrays["sources"].tobytes()), size, arrays["rows"], arrays["voters"], choices, bool(sets)
         )
-
-    def fingerprint(self) -> str:
-        return hashlib.sha256(b"".join(values.tobytes() for values in self.arrays().values())).hexdigest()[:24]
 
 
 def indicators(ids: Any, width: int, values: np.ndarray | None = None) -> Any:

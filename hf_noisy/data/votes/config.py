@@ -23,6 +23,12 @@ class VoteConfig:
     rules: str | None = option(
         None, "a table of keyword or pattern, class and perhaps source; its rules vote", metavar="FILE", type=str
     )
+    silent_sources: str | Sequence[str] | None = option(
+        None,
+        "on tags, the sources whose O is no vote, or none; by default, told from the data",
+        metavar="A,B",
+        type=str,
+    )
     classes: str | None = option(None, "a table of every class, and perhaps its description", metavar="FILE", type=str)
 
     def __post_init__(self) -> None:

@@ -58,5 +58,5 @@ def _uses(examples: Examples) -> Iterator[tuple[int, int]]:
     """Each row with each class that its label or one of its votes names."""
     yield from ((row, index) for row, label in enumerate(examples.labels) for index in class_ids(label))
     if examples.votes is not None:
-        rows, _, named, _ = examples.votes.marks
+        rows, named = examples.votes.named()
         yield from zip(rows.tolist(), named.tolist(), strict=True)

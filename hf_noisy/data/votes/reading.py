@@ -12,7 +12,7 @@ from ...cells import as_name, as_text, name_key
 from ...constants import IGNORE_INDEX
 from ...errors import InputError, listing, quoted
 from ..columns import Columns
-from ..examples import Examples, Label
+from ..examples import Examples
 from ..table import Record, Table, column_key, is_blank
 from .ballots import Votes
 from .box import BallotBox
@@ -39,6 +39,8 @@ def read_votes(
     """
     if held_out:
         config = for_held_out(kind, table, named, config)
+    if config.silent_sources is not None:
+        raise InputError("--silent-sources is for votes on tags. Add --task token, or leave it out.")
     flags = config.layout_flags + ["--rules"] * (config.rules is not None)
     if not kind.takes_votes:
         if flags:
@@ -92,13 +94,6 @@ def _check_size(table: Table, votes: Votes) -> None:
         )
 
 
-def majority_labels(votes: Votes) -> list[Label]:
-    chosen = (
-        [frozenset(row.nonzero()[0].tolist()) for row in votes.majority()] if votes.sets else votes.majority().tolist()
-    )
-    return [label if voted else IGNORE_INDEX for label, voted in zip(chosen, votes.has_vote, strict=True)]
-
-
 class Rows:
     """A table's texts. If the column `who` names sources, the lines that share an id, or else a text, are one row."""
 
@@ -143,7 +138,7 @@ class Rows:
         return replace(source, columns=[*(source.columns[at] for at in kept), MAJORITY], read=read).kept()
 
     def examples(self, classes: list[str], votes: Votes, dropped: Sequence[str | None]) -> Examples:
-        labels = majority_labels(votes)
+        labels = votes.labels(classes)
         cells = (None if label == IGNORE_INDEX else self.kind.as_cell(label, classes) for label in labels)
         table = self.first_lines(self.table, cells, dropped)
         texts, *pairs = map(list, zip(*self.texts, strict=True))
@@ -251,7 +246,7 @@ def find_vote_columns(
     columns = replace(texts, label=label)
     # Beside rules, a column is a source only if its name says so.
     by_rules_alone = flagged and not any(used) and not named.label
-    guessed = not re.search("label|class|categor|vote|annot|topic|intent|sentiment", column_key(label))
+    guessed = not re.search("label|class|categor|vote|annot|topic|intent|sentiment|^(ner_)?tags?$", column_key(label))
     return texts if by_rules_alone and guessed else columns
 
 
@@ -277,11 +272,12 @@ def _has_nested_votes(kind: type[Examples], table: Table, columns: Columns) -> b
 
 def for_held_out(kind: type[Examples], table: Table, named: Columns, config: "TableConfig") -> "TableConfig":
     """The training file's layout if this table has it too, and no column of plain labels."""
-    plain = replace(config, vote_columns=None, count_columns=None, source_column=None, rules=None)
+    config = replace(config, rules=None, silent_sources=None)
+    plain = replace(config, vote_columns=None, count_columns=None, source_column=None)
     if config.source_column:
-        return replace(config, rules=None) if table.find(config.source_column) else plain
+        return config if table.find(config.source_column) else plain
     try:
         voting = matching_columns(table, config.vote_columns or config.count_columns, "", named)
     except InputError:
         return plain
-    return plain if table.find(named.label or "label") not in (None, *voting) else replace(config, rules=None)
+    return plain if table.find(named.label or "label") not in (None, *voting) else config

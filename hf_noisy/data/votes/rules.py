@@ -5,7 +5,8 @@ import time
 import unicodedata
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import regex
@@ -23,19 +24,23 @@ _MAX_REPEATS = 1_000_000
 # In scripts without spaces any character may start a word, so each is a token.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _TOKEN = regex.compile(rf"[^\W{_UNSPACED}]+|\S\p{{M}}*")
+# A capital letter or the class of them, but no escape such as \S and no syntax such as (?P<name>.
+_CAPITAL = regex.compile(r"\\p\{Lu|(?<!\\|\\[pP]\{[^}]*|\(\?)\p{Lu}")
 
 
 class Rule(NamedTuple):
-    """It has either the tokens of a `keyword` or a `pattern`."""
+    """It has either the tokens of a `keyword` or a `pattern`. Unless it `is_named`, that is its `source` too."""
 
     where: str
     source: str
     label: str
     keyword: tuple[str, ...] = ()
     pattern: Any = None
+    is_named: bool = False
 
 
-def read_rules(source: Any) -> list[Rule]:
+def read_rules(source: Any, *, heed_capitals: bool = False) -> list[Rule]:
+    """With `heed_capitals`, a pattern that has a capital letter is matched with its case."""
     table = open_table(source, {"pattern", "keyword", "class", "source"}, "rules")
     names = (("keyword", "keywords"), ("pattern", "regex"), ("class", "label"), ("source",))
     keyword_at, pattern_at, class_at, _ = at = [column_among(table, usual) for usual in names]
@@ -47,12 +52,11 @@ def read_rules(source: Any) -> list[Rule]:
     rules = []
     for place, cells in table.records():
         keyword, pattern, label, name = ("" if i is None or is_blank(cells[i]) else as_text(cells[i]) for i in at)
-        where, name = table.where(place), as_name(name or keyword or pattern)
+        where, voter = table.where(place), as_name(name or keyword or pattern)
         if not label or bool(keyword) == bool(pattern):
             raise InputError(f"{where}: a rule needs a class, and either a keyword or a pattern. Mend or remove it.")
-        rules.append(
-            Rule(where, name, as_name(label), _tokens(keyword), _compile(pattern, where) if pattern else None)
-        )
+        compiled = _compile(pattern, where, heed_capitals) if pattern else None
+        rules.append(Rule(where, voter, as_name(label), tokens_of(keyword), compiled, bool(name)))
     if not rules:
         raise InputError(f"{table.name} has no rules. Add a row for each below the header.")
     return rules
@@ -70,22 +74,29 @@ def apply_rules(rules: Sequence[Rule], texts: Sequence[str], places: Sequence[in
     for source in sources:
         box.source(source)
     silent = set(sources)
-    for number, row in (*_keyword_matches(rules, texts), *_pattern_matches(rules, texts, places, box.table)):
+    composed = [unicodedata.normalize("NFC", text) for text in texts]
+    matched = (found[:2] for found in pattern_matches(rules, composed, places, box.table, most=1))
+    for number, row in (*_keyword_matches(rules, texts), *matched):
         box.cast(row, places[row], sources[number], cells[number])
         silent.discard(sources[number])
-    if silent:
-        warnings.warn(f"{box.table.name}: these rules match no text: {listing(sorted(silent), 5)}.", stacklevel=2)
+    warn_of_silent_rules(box.table, silent)
 
 
-def _tokens(text: str) -> tuple[str, ...]:
+def warn_of_silent_rules(table: Table, sources: Collection[str]) -> None:
+    if sources:
+        warnings.warn(f"{table.name}: these rules match no text: {listing(sorted(sources), 5)}.", stacklevel=2)
+
+
+def tokens_of(text: str) -> tuple[str, ...]:
     return tuple(_TOKEN.findall(unicodedata.normalize("NFKC", text).casefold().replace("’", "'")))
 
 
-def _compile(pattern: str, where: str) -> Any:
+def _compile(pattern: str, where: str, heed_capitals: bool) -> Any:
     if math.prod(int(count) or 1 for count in regex.findall(r"(?<!\\[xNu])\{(\d{1,9})", pattern)) > _MAX_REPEATS:
         raise InputError(f"{where}: the pattern {quoted(pattern)} repeats too often. Lower the counts in its braces.")
+    is_cased = heed_capitals and _CAPITAL.search(pattern)
     try:
-        return regex.compile(unicodedata.normalize("NFC", pattern), regex.IGNORECASE)
+        return regex.compile(unicodedata.normalize("NFC", pattern), 0 if is_cased else regex.IGNORECASE)
     except (regex.error, RecursionError, ValueError, KeyError) as error:
         raise InputError(
             f"{where}: {quoted(pattern)} is not a valid regular expression: {error}. Mend it or, to match it as it "
@@ -99,7 +110,7 @@ def _keyword_matches(rules: Sequence[Rule], texts: Sequence[str]) -> Iterator[tu
     for number, rule in enumerate(rules):
         if rule.keyword:
             starting_with[rule.keyword[0]].append((number, rule.keyword))
-    for row, tokens in enumerate(map(_tokens, texts if starting_with else ())):
+    for row, tokens in enumerate(map(tokens_of, texts if starting_with else ())):
         yield from {
             (number, row)
             for start, token in enumerate(tokens)
@@ -108,18 +119,18 @@ def _keyword_matches(rules: Sequence[Rule], texts: Sequence[str]) -> Iterator[tu
         }
 
 
-def _pattern_matches(
-    rules: Sequence[Rule], texts: Sequence[str], places: Sequence[int], table: Table
-) -> Iterator[tuple[int, int]]:
-    texts = [unicodedata.normalize("NFC", text) for text in texts]
+def pattern_matches(
+    rules: Sequence[Rule], texts: Sequence[str], places: Sequence[int], table: Table, most: int | None = None
+) -> Iterator[tuple[int, int, list[Any]]]:
+    """A rule, a row, and at `most` so many of its matches there. The `texts` are in Unicode NFC."""
     for number, rule in enumerate(rules):
         deadline = time.process_time() + _SECONDS
         for row, text in enumerate(texts if rule.pattern else ()):
             now = time.process_time()
             deadline = min(deadline, now + _SECONDS) + _SECONDS_PER_TEXT + _SECONDS_PER_CHARACTER * len(text)
             try:
-                if rule.pattern.search(text, timeout=max(deadline - now, 1e-6)):
-                    yield number, row
+                if matches := list(islice(rule.pattern.finditer(text, timeout=max(deadline - now, 1e-6)), most)):
+                    yield number, row, matches
             except (TimeoutError, MemoryError):
                 raise InputError(
                     f"{rule.where}: the pattern {quoted(rule.pattern.pattern)} took too long, and was stopped at "

@@ -1,21 +1,29 @@
-"""Several sources' tags for one sentence, joined word by word."""
+"""From several sources' tags, in any layout, to sentences with their votes."""
 
 import warnings
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ...cells import as_name, as_nested
+import numpy as np
+
+from ...cells import as_name, as_nested, name_key
 from ...constants import IGNORE_INDEX
 from ...errors import InputError
-from ...maths.spans import OUTSIDE, split_tag
+from ...maths.spans import UNKNOWN, Span
+from ..class_names import ClassNames
 from ..columns import Columns
 from ..entities import as_offsets
 from ..examples import Examples
 from ..table import Record, Table, is_blank
+from ..tagged import read_spans, settle_tags
+from .gazetteers import mark_spans, source_of, type_of
 from .hints import hint_of_lines
 from .reading import MAJORITY, Rows, find_vote_columns, for_held_out, matching_columns, refusal_of_votes
+from .rules import Rule, read_rules, warn_of_silent_rules
+from .silence import find_rules, named_rules
+from .spans import TagVotes
 
 if TYPE_CHECKING:
     from ..config import TableConfig
@@ -26,60 +34,86 @@ def read_tag_votes(
 ) -> Examples | None:
     """A row for each sentence, with its sources' tags and their majority; or `None` if the table has plain tags."""
     config = for_held_out(kind, table, named, config) if held_out else config
-    if config.rules is not None or config.count_columns:
-        raise refusal_of_votes("--count-columns" if config.count_columns else "--rules", kind)
+    if config.count_columns:
+        raise refusal_of_votes("--count-columns", kind)
     voting = matching_columns(table, config.vote_columns, "--vote-columns", named)
     who = table.require(config.source_column, "Check --source-column.") if config.source_column else None
     if not voting and not who:
         label = table.first_of([named.label] if named.label else [*kind.usual_names[1], "votes"])
-        if not label or not any(isinstance(as_nested(cell), dict) for cell in table.sample()[label]):
+        is_nested = label and any(isinstance(as_nested(cell), dict) for cell in table.sample()[label])
+        if not is_nested and config.rules is None:
+            if config.silent_sources is not None:
+                raise InputError(
+                    f"{table.name} has no votes for --silent-sources. Add --vote-columns, or leave it out."
+                )
             if label and not held_out:
                 _give_hint(kind, table, named)
             return None
-        voting = [label]
+        voting = [table.require(named.label, "Check --label-column.")] if named.label else [label] if label else []
     columns = kind.find_columns(table, named) if who else find_vote_columns(kind, table, named, voting, True, True)
     assert columns is not None
-    rows, used = Rows(kind, table, columns, who), voting or [str(columns.label)]
-    ballots = list(_ballots(rows, used, who))
-    each = replace(
-        table,
-        columns=["text", "tags"],
-        read=lambda: ((place, [rows.texts[row][0].split(), cell]) for row, place, _, cell in ballots),
-    )
-    said = kind.read(each, Columns(text="text", label="tags"), config.no_label_keys())
-    votes = [dict[str, list[str]]() for _ in rows.places]
-    for (row, _, source, _), label in zip(ballots, said.labels, strict=True):
-        if label != IGNORE_INDEX:
-            votes[row][source] = kind.as_cell(label, said.classes)
-    if several := sum(len(own) > 1 for own in votes):
-        warnings.warn(
-            f"{table.name}: {several:,} of {len(votes):,} sentences were tagged by several sources. Each word gets "
-            "the tag of their majority, and no source counts more than another. O is a vote too, so rules that mark "
-            "only a few words outvote each other.",
-            stacklevel=2,
-        )
-    majority = [majority_tags(list(own.values())) if own else None for own in votes]
-    joined = _joined(rows, majority, [*used, who])
-    return replace(kind.read(joined, replace(columns, label=MAJORITY)), tag_votes=votes)
+    rules = [] if config.rules is None else read_rules(config.rules, heed_capitals=True)
+    rows, used = Rows(kind, table, columns, who), [str(columns.label)] if who else voting
+
+    box = _Box(rows, replace(columns, label=next(iter(used), "class")))
+    no_label = config.no_label_keys()
+    for row, place, source, cell in _ballots(rows, used, who):
+        if isinstance(cell, list) or name_key(cell) not in no_label:
+            box.cast(row, place, source, read_spans(cell, box.lengths[row], table, place))
+    first_rule = len(box.sources)
+    box.apply(rules)
+    classes, votes = box.settle()
+    if not len(votes.rows):
+        raise InputError(f"{table.name}: no row has a vote. Check {'--rules' if rules else 'the columns of tags'}.")
+
+    by_rules, texts = np.arange(len(votes.sources)) >= first_rule, [text for (text,) in rows.texts]
+    if config.silent_sources is None:
+        is_rule = find_rules(votes.only(~by_rules[votes.voters]), texts)
+    else:
+        is_rule = named_rules(votes.sources, config.silent_sources)
+    votes = votes.with_rules(is_rule | by_rules)
+    labels = votes.labels(classes)
+    cells = [None if label == IGNORE_INDEX else kind.as_cell(label, classes) for label in labels]
+    joined = _joined(rows, cells, [*used, who])
+    joined.warn([place for place, cell in zip(rows.places, cells, strict=True) if cell is None], "no label")
+    ids = rows.ids if columns.id else None
+    return kind(joined, replace(columns, label=MAJORITY), classes, rows.places, texts, labels, ids=ids, votes=votes)
 
 
-def majority_tags(votes: Sequence[Sequence[str]]) -> list[str]:
-    """Each word's commonest type, as BIO tags. An entity wins a tie with O, because people miss more than they invent.
+class _Box:
+    """Collects the ballots on some sentences, and settles the types that they name."""
 
-    Two neighbours of one type are two spans if most of those who marked both words say so.
-    """
-    types = [[split_tag(tag)[1] for tag in tags] for tags in votes]
-    tags, before = [], ""
-    for word, said in enumerate(zip(*types, strict=True)):
-        counts = Counter(said)
-        kind = max(sorted(counts), key=lambda name: (counts[name], name != "", name == before))
-        both = [
-            own[word][0] for own, kinds in zip(votes, types, strict=True) if kinds[word - 1] == kinds[word] == kind
-        ]
-        starts = kind != before or 2 * both.count("B") > len(both)
-        tags.append(f"{'B' if starts else 'I'}-{kind}" if kind else OUTSIDE)
-        before = kind
-    return tags
+    def __init__(self, rows: Rows, columns: Columns) -> None:
+        self.rows, self.lengths = rows, [len(text.split()) for (text,) in rows.texts]
+        self.sources, self._types = dict[str, tuple[int, str]](), ClassNames(rows.table, columns)
+        self._keys, self._spellings = dict[str, str](), dict[str, int]()
+        self._rows, self._voters, self._spans = array("q"), array("q"), array("i")
+
+    def cast(self, row: int, place: int, source: str, spans: Iterable[Span] | None) -> None:
+        if spans is None:
+            return
+        key = self._keys.get(source) or self._keys.setdefault(source, name_key(source))
+        for start, end, kind in spans:
+            spelling = kind if kind == UNKNOWN else self._types.add(kind, place)
+            number = self._spellings.setdefault(spelling, len(self._spellings))
+            self._spans.extend((len(self._rows), start, end, number))
+        self._rows.append(row)
+        self._voters.append(self.sources.setdefault(key, (len(self.sources), as_name(source)))[0])
+
+    def apply(self, rules: Sequence[Rule]) -> None:
+        rows, taken = self.rows, set(self.sources)
+        marked = mark_spans(rules, [text for (text,) in rows.texts], rows.places, rows.table)
+        for (row, source), spans in sorted(marked.items()):
+            self.cast(row, rows.places[row], f"{source} (rule)" if name_key(source) in taken else source, spans)
+        silent = {source_of(rule) for rule in rules if type_of(rule)} - {source for _, source in marked}
+        warn_of_silent_rules(rows.table, silent)
+
+    def settle(self) -> tuple[list[str], TagVotes]:
+        classes, ids = settle_tags(self._types)
+        spans = np.array(self._spans).reshape(-1, 4)
+        spans[:, 3] = np.array([ids[spelling] for spelling in self._spellings], dtype=int)[spans[:, 3]]
+        names = [name for _, name in self.sources.values()]
+        return classes, TagVotes.gather(names, self.lengths, self._rows, self._voters, spans)
 
 
 def _give_hint(kind: type[Examples], table: Table, named: Columns) -> None:
@@ -99,7 +133,7 @@ def _ballots(rows: Rows, columns: Sequence[str], who: str | None) -> Iterator[tu
                 if isinstance(cell, dict):
                     raise InputError(f"{rows.table.where(place)}: the vote of {name!r} is not a list of tags.")
                 if not is_blank(cell) and cell != []:
-                    yield row, place, as_name(name), cell
+                    yield row, place, str(name), cell
 
 
 def _joined(rows: Rows, majority: list[list[str] | None], dropped: Sequence[str | None]) -> Table:

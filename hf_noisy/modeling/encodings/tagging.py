@@ -1,6 +1,7 @@
 """A tag for each word."""
 
 from collections.abc import Sequence
+from itertools import compress, groupby
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from ...cells import as_name
 from ...constants import IGNORE_INDEX
 from ...errors import InputError, quoted
 from ...maths.ranking import Ranking, reduce_rows
-from ...maths.spans import span_scores
+from ...maths.spans import OUTSIDE, UNKNOWN, likeliest_tags, span_scores, step_scores
 from ..inference import Predictor
 from ..quality_head import QualityHead
 from ..rows import as_marks, column_names, map_rows, read_column
@@ -23,7 +24,8 @@ from .base import Encoding, Labels, as_lists, token_encodings
 class TagEncoding(Encoding):
     """Rows have `tokens`, a list of words, and as many `tags`; or they are tokenised already, with aligned `labels`.
 
-    A word's tag sits on its first sub-word. A sentence that is too long for the model becomes several rows.
+    A word's tag sits on its first sub-word. A sentence that is too long for the model becomes several rows. A
+    word whose tag is `?`, `None` or −100 is unknown, and adds nothing to the loss.
     """
 
     auto_class = AutoModelForTokenClassification
@@ -35,6 +37,10 @@ class TagEncoding(Encoding):
     @staticmethod
     def quality(head: QualityHead, outputs: Any, labels: Tensor, attention_mask: Tensor | None) -> Tensor:
         return head.aligned(token_encodings(outputs), labels)
+
+    @classmethod
+    def _classes_used(cls, labels: list[Any]) -> list[Any]:
+        return [tag for tag in super()._classes_used(labels) if tag != UNKNOWN]
 
     def tokenize(self, dataset: Any, tokenizer: Any, max_length: int, argument: str) -> Any:
         names = column_names(dataset)
@@ -48,13 +54,14 @@ class TagEncoding(Encoding):
             columns: dict[str, list[Any]] = {"tokens": words}
             for new, (old, to_id) in readers.items():
                 tags = rows[old][index]
-                columns[new] = [IGNORE_INDEX] * len(words) if tags is None else list(map(to_id, self._as_list(tags)))
-                if tags is not None and (len(tags) != len(words) or IGNORE_INDEX in columns[new]):
+                given = [None] * len(words) if tags is None else self._as_list(tags)
+                columns[new] = [IGNORE_INDEX if tag == UNKNOWN else to_id(tag) for tag in given]
+                if len(given) != len(words):
                     raise InputError(
                         f"{where}: `{old}` needs a tag for each of the {len(words)} words: {quoted(tags)}"
                     )
             if "is_correct" in rows:
-                tagged = IGNORE_INDEX not in columns.get("labels", ())
+                tagged = max(columns.get("labels", [0]), default=0) != IGNORE_INDEX
                 columns["is_correct"] = as_marks(rows["is_correct"][index], len(words), where) if tagged else []
             return columns
 
@@ -64,7 +71,10 @@ class TagEncoding(Encoding):
             for window in split_into_windows(tokenizer, [columns["tokens"] for columns in sentences], max_length):
                 row = {name: values[window.words] for name, values in sentences[window.sentence].items()}
                 if "labels" in row:
-                    row["labels"] = window.spread(row["labels"])
+                    # A trainer's flat arrays have an entry for each tagged word, and none for an unknown one.
+                    labels, tagged = window.spread(row["labels"]), [tag != IGNORE_INDEX for tag in row["labels"]]
+                    row = {name: list(compress(own, tagged)) for name, own in row.items()} if any(tagged) else row
+                    row["labels"] = labels
                 drawn = as_name(rows["drawn"][window.sentence]) if "drawn" in rows else ""
                 encoded.append({**window.inputs, **row, "source_row": numbers[window.sentence], "drawn": drawn})
             return {name: [row[name] for row in encoded] for name in encoded[0]}
@@ -100,13 +110,24 @@ class TagEncoding(Encoding):
         sentences = [text.split() for text in texts[0]]
         tags: list[tuple[int, ...]] = [()] * len(sentences)
         confidences = np.ones(len(sentences))
-        for window, probabilities in predictor.word_probabilities(sentences):
-            tags[window.sentence] += tuple(probabilities.argmax(1).tolist())
-            confidences[window.sentence] = probabilities.max(1).min(initial=confidences[window.sentence])
+        steps = step_scores(self.classes)
+        for row, windows in groupby(predictor.word_probabilities(sentences), lambda found: found[0].sentence):
+            probabilities = np.concatenate([own for _, own in windows])
+            best = likeliest_tags(probabilities, steps)
+            tags[row], confidences[row] = (
+                tuple(best.tolist()),
+                probabilities[np.arange(len(best)), best].min(initial=1),
+            )
         return tags, confidences
 
     def score(self, predictions: Sequence[Any], labels: Sequence[Any]) -> dict[str, float]:
-        return span_scores(*([[self.classes[tag] for tag in row] for row in rows] for rows in (predictions, labels)))
+        """Words whose tag is unknown are left out, so a span ends at one."""
+        found, wanted = list[list[str]](), list[list[str]]()
+        for guesses, tags in zip(predictions, labels, strict=True):
+            for is_known, pairs in groupby(zip(guesses, tags, strict=True), lambda pair: pair[1] != IGNORE_INDEX):
+                for side, ids in zip((found, wanted), zip(*pairs, strict=True), strict=True) if is_known else ():
+                    side.append([OUTSIDE if tag == IGNORE_INDEX else self.classes[tag] for tag in ids])
+        return span_scores(found, wanted)
 
     def row_starts(self, dataset: Any, starts: np.ndarray) -> np.ndarray:
         if "source_row" not in column_names(dataset):

@@ -22,7 +22,7 @@ from ...data.frames import read_index, write_index
 from ...data.layouts.giving_back import own_records, own_table
 from ...data.table import Layout, Record, Table
 from ...data.text_files import open_text
-from ...data.votes.ballots import Votes
+from ...data.votes.spans import votes_from
 from ...data.writing import write_table
 from ...errors import damaged, first_line, listing
 from ...files import staged
@@ -197,7 +197,7 @@ def stored_examples(run: RunFolder) -> Examples:
     )
     if (run.path / VOTES).is_file():
         with np.load(run.path / VOTES) as arrays:
-            train = replace(train, votes=Votes.from_arrays(arrays))
+            train = replace(train, votes=votes_from(arrays))
     return replace(train, labels=parsed(run, train, labels["label"]))
 
 

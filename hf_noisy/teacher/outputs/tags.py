@@ -2,38 +2,70 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ...constants import IGNORE_INDEX
+from ...data.votes.spans import TagVotes
 from ...labels.answers import COPY
-from ...maths.spans import spans_of
+from ...maths.spans import OUTSIDE, spans_of
 from ..answers import AllowedClasses, label_places
 from ..base import Teacher
 from ..judges import Judges
-from ..tagging.corpus import FOLDS, Corpus
+from ..tagging.corpus import FOLDS, Corpus, FirstBeliefs
+from ..tagging.voters import Voters
 from ..tagging.words import Words
+from ..votes.stored import as_keywords, pop_arrays
 
 # A large corpus is taught in parts of about this many words, each with as many reviewed words again.
 _PART = 50_000
 
 
 class TagTeacher(Teacher):
-    """A row is a list of words, each with a vector and a tag."""
+    """A row is a list of words, each with a vector and a tag. Where several sources vote, that is the majority's.
+
+    Any keywords are the `votes` on the first rows, as `as_keywords` gives them.
+    """
 
     kind = "tags"
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        arrays = pop_arrays(keywords)
+        super().__init__(*arguments, **keywords)
+        self.votes = TagVotes.from_arrays(arrays) if arrays else None
+        self._last: tuple[np.ndarray, Corpus] | None = None
+
+    def _extra_arrays(self) -> dict[str, np.ndarray]:
+        return super()._extra_arrays() | ({} if self.votes is None else as_keywords(self.votes))
 
     @cached_property
     def _parts(self) -> list[np.ndarray]:
         """The sentences of each part. Those with tags are dealt out evenly."""
         rows = np.flatnonzero(np.diff(self.starts))
-        rows = rows[np.lexsort((self.keys[rows], self.labels[self.starts[rows]] < 0))]
+        rows = rows[np.lexsort((self.keys[rows], self.given[rows] < 0))]
         count = min(len(rows), -(-len(self.labels) // _PART))
         return [np.sort(rows[start::count]) for start in range(count)]
 
     @cached_property
-    def _first_part(self) -> Corpus:
-        return self._corpus(self._parts[0])
+    def _first(self) -> FirstBeliefs:
+        """What is believed of all words before any answer. It settles the `_tags` that the corpora take as given."""
+        self._tags, self._said, size = self.labels, None, (len(self.labels), self.choices)
+        first = FirstBeliefs(np.empty(size, dtype=np.float32), np.empty(size, dtype=np.float32))
+        if self.votes is not None:
+            voters = Voters(self.votes, np.diff(self.starts), self.classes)
+            beliefs, self._said = voters.fit() * voters.voted[:, None], voters.said
+            for rows in self._parts:
+                own = label_places(self.starts, rows)
+                first.opinions[own] = self._corpus(rows).peers(beliefs[own])
+            first.posterior[:] = voters.fit(first.opinions)
+            self._tags, self._last = np.where(voters.voted, first.posterior.argmax(1), IGNORE_INDEX), None
+            if voters.are_complete:
+                return first
+        for rows in self._parts:
+            own = label_places(self.starts, rows)
+            first.posterior[own], first.opinions[own] = self._corpus(rows).first_beliefs()
+        return first
 
     def _sizes(self, texts: Sequence[Sequence[str]]) -> tuple[np.ndarray, int]:
         sizes = np.array(list(map(len, texts)), dtype=int)
@@ -51,19 +83,22 @@ class TagTeacher(Teacher):
         answered = answers.rows[np.argsort(self.keys[answers.rows], kind="stable")]
         self._shared = answered[(sizes[answered].cumsum() <= _PART) & (sizes[answered] > 0)]
 
-        posterior = np.empty((len(self.labels), self.choices), dtype=np.float32)
-        for part in self._parts:
-            rows = np.union1d(part, self._shared)
-            corpus = self._first_part if np.array_equal(rows, self._parts[0]) else self._corpus(rows)
-            own = label_places(self.starts, rows)
-            posterior[own] = corpus.conclude(self._truth[own], self._trust[own])
+        posterior = self._first.posterior.copy()
+        self._is_aided = bool(self._trust.any() or (self._truth[self.labels < 0] >= 0).any())
+        for part in self._parts if self._is_aided else ():
+            own = label_places(self.starts, rows := np.union1d(part, self._shared))
+            first = FirstBeliefs(self._first.posterior[own], self._first.opinions[own])
+            said = None if self._said is None else self._said[own]
+            posterior[own] = self._corpus(rows).conclude(first, self._truth[own], self._trust[own], said)
         return posterior
 
     def _corpus(self, rows: np.ndarray) -> Corpus:
-        words, own = Words([self.texts[row] for row in rows]), label_places(self.starts, rows)
-        return Corpus(
-            words, self.vectors[own], self.labels[own], self.keys[rows][words.sentence] % FOLDS, self.classes
-        )
+        """The last one is kept, since most data sets have only one part."""
+        if self._last is None or not np.array_equal(rows, self._last[0]):
+            words, own = Words([self.texts[row] for row in rows]), label_places(self.starts, rows)
+            fold = self.keys[rows][words.sentence] % FOLDS
+            self._last = rows, Corpus(words, self.vectors[own], self._tags[own], fold, self.classes)
+        return self._last[1]
 
     def _predict(self, texts: Sequence[Sequence[str]], vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """New sentences are taught like training sentences, beside the first part of those and the answers."""
@@ -75,11 +110,14 @@ class TagTeacher(Teacher):
             fold = np.append(self.keys[rows], new)[words.sentence] % FOLDS
             embeddings, given = (
                 np.vstack([self.vectors[own], vectors[added]]),
-                np.append(self.labels[own], labels[added]),
+                np.append(self._tags[own], labels[added]),
             )
             truth = np.pad(self._truth[own], (0, len(added)), constant_values=IGNORE_INDEX)
             corpus = Corpus(words, embeddings, given, fold, self.classes)
-            posterior[added] = corpus.conclude(truth, np.pad(self._trust[own], (0, len(added))))[len(own) :]
+            first, trust = corpus.first_beliefs(), np.pad(self._trust[own], (0, len(added)))
+            posterior[added] = (corpus.conclude(first, truth, trust) if self._is_aided else first.posterior)[
+                len(own) :
+            ]
         return posterior
 
     def _hits(self, guesses: np.ndarray, beliefs: np.ndarray, answers: AllowedClasses) -> np.ndarray | None:
@@ -88,7 +126,10 @@ class TagTeacher(Teacher):
             return None
         ends = np.diff(self.starts)[answers.rows].cumsum()[:-1]
         found, truth = (
-            [set(spans_of([self.classes[tag] for tag in sentence])) for sentence in np.split(tags, ends)]
+            [
+                set(spans_of(OUTSIDE if tag < 0 else self.classes[tag] for tag in sentence))
+                for sentence in np.split(tags, ends)
+            ]
             for tags in (guesses, answers.truth)
         )
         return np.array(

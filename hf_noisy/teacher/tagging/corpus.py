@@ -10,7 +10,7 @@ Every posterior is over well-formed sequences of tags.
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -18,6 +18,7 @@ from scipy.special import log_softmax
 from sklearn.preprocessing import normalize
 
 from ...maths.spans import split_tag
+from .chain import Chain
 from .softmax_regression import fit_softmax
 from .words import Words, indicator_matrix, named_features
 
@@ -34,6 +35,13 @@ _OTHER_BOUND, _OTHER_TYPE, _POWER = 0.05, 0.2, 0.6
 _ANSWER_WEIGHT = 3
 
 
+class FirstBeliefs(NamedTuple):
+    """Before any answer: each word's posterior, and the log-probabilities that a tagger gives it from the text."""
+
+    posterior: np.ndarray
+    opinions: np.ndarray
+
+
 class Corpus:
     """Sentences that are taught together. `embeddings`, `labels` and `fold` have an entry for each of the `words`."""
 
@@ -46,24 +54,27 @@ class Corpus:
         self.unlabelled = labels < 0
         self.given = np.where(self.unlabelled, self.outside.argmax(), labels)
         self.one_hot = np.eye(len(tags), dtype=np.float32)
-        self.spelling = words.features()
+        self.spelling, self._chain = words.features(), Chain(words.sentence)
         self.embeddings = 3 * normalize(embeddings - embeddings.mean(0, dtype=np.float32), copy=False)
 
-    def conclude(self, truth: np.ndarray, trust: np.ndarray) -> np.ndarray:
-        """Each word's posterior without its own sentence's answer. `trust` is the weight of its `truth` in step 2."""
+    def conclude(self, first: FirstBeliefs, truth: np.ndarray, trust: np.ndarray, votes: Any = None) -> np.ndarray:
+        """Each word's posterior without its own sentence's answer.
+
+        `trust` is the weight of its `truth` in step 2. `votes` is a sparse matrix of what each source marked it as.
+        """
         known, answers = truth >= 0, self.one_hot[truth.clip(min=0)]
-        posterior, first_opinions = self._unaided
+        posterior, first_opinions = first
         prior = np.log(posterior + 0.01) / 2
-        for _ in range(_ROUNDS if trust.any() or (known & self.unlabelled).any() else 0):
+        for _ in range(_ROUNDS):
             targets = np.where(known[:, None], _ANSWER_WEIGHT * answers, posterior * ~self.unlabelled[:, None])
-            opinions = self._peers(targets)
+            opinions = self.peers(targets)
             evidence = [np.exp(first_opinions), np.exp(opinions)]
-            scores, blind = self._corrected(evidence, prior + 0.3 * opinions, answers * trust[:, None])
+            scores, blind = self._corrected(evidence, prior + 0.3 * opinions, answers * trust[:, None], votes)
             scores[known], scores[self.unlabelled] = blind[known], opinions[self.unlabelled]
             posterior = self._well_formed(scores)
         return posterior
 
-    def _peers(self, targets: np.ndarray) -> np.ndarray:
+    def peers(self, targets: np.ndarray) -> np.ndarray:
         """Each word's log-probabilities under a tagger that learned the `targets` of other sentences."""
         return log_softmax(self._cross_fit(self.spelling, self.embeddings, targets, np.zeros_like(targets)), axis=1)
 
@@ -85,9 +96,8 @@ class Corpus:
         given[(words.only_opening | words.like_stops) & alone] = self.outside.argmax()
         return given
 
-    @cached_property
-    def _unaided(self) -> tuple[np.ndarray, np.ndarray]:
-        """The posterior without any answer, and the peers' opinions behind it."""
+    def first_beliefs(self) -> FirstBeliefs:
+        """Step 1."""
         words, given = self.words, self._tidied()
         untagged, names = self.outside[given], words.like_names & ~self.unlabelled
         share = untagged[names].mean() if names.any() else 1
@@ -95,7 +105,7 @@ class Corpus:
         rate = np.full((len(given), 1), _MISSED if share > _UNTAGGED_NAMES[0] else _MISSED_IF_COMPLETE)
         rate[~words.capital & names_are_missed] = _MISSED_IF_COMPLETE
         doubted = untagged & words.like_names & names_are_missed
-        opinions = self._peers(self.one_hot[given] * ~(doubted | self.unlabelled)[:, None])
+        opinions = self.peers(self.one_hot[given] * ~(doubted | self.unlabelled)[:, None])
 
         peers = np.exp(opinions) + 1e-9
         in_span = peers[:, ~self.outside].sum(1, keepdims=True)
@@ -108,7 +118,7 @@ class Corpus:
         if_tagged = np.where(same_type, self.one_hot[given] + _OTHER_BOUND, other_type) * peers**_POWER
         beliefs = np.select([self.unlabelled[:, None], untagged[:, None]], [peers, if_untagged], if_tagged)
         joined = words.capital & words.beside(words.capital, -1) & names_are_missed
-        return self._well_formed(np.log(beliefs + 1e-12), joined), opinions
+        return FirstBeliefs(self._well_formed(np.log(beliefs + 1e-12), joined), opinions)
 
     @cached_property
     def _spelling_and_tags(self) -> Any:
@@ -121,10 +131,11 @@ class Corpus:
         return sparse.hstack([self.spelling, of_tags], format="csr")
 
     def _corrected(
-        self, opinions: list[np.ndarray], prior: np.ndarray, targets: np.ndarray
+        self, opinions: list[np.ndarray], prior: np.ndarray, targets: np.ndarray, votes: Any
     ) -> tuple[np.ndarray, np.ndarray]:
         """The `prior` scores as the answers correct them: all of the answers, and those of the other folds."""
         indicators, beside, rows = self._spelling_and_tags, self.words.beside, targets.any(1)
+        indicators = indicators if votes is None else sparse.hstack([indicators, votes], format="csr")
         nearby = (part for one in opinions for part in (2 * one, beside(one, -1), beside(one, 1)))
         values = np.hstack([self.embeddings, *nearby], dtype=np.float32)
         model = fit_softmax(indicators[rows], values[rows], targets[rows], prior[rows])
@@ -139,18 +150,6 @@ class Corpus:
         # Tags in a scheme such as IOB1 show that other steps are meant.
         previous = self.words.beside(self.given, -1, -1)
         allowed[previous[previous >= 0], self.given[previous >= 0]] = True
-        steps, own = allowed + 1e-6, np.exp(log_softmax(scores.astype(float), axis=1)) + 1e-12
-        splits = steps * np.outer(~self.outside, ~self.outside & ~self.continues) * (1 - _SPLIT_NAME)
-        joins = np.zeros((len(own), 1)) if joined is None else joined[:, None]
-        # All sentences are worked through together, one place at a time.
-        place = np.arange(len(own)) - np.searchsorted(self.words.sentence, self.words.sentence)
-        by_place = np.split(np.argsort(place, kind="stable"), np.bincount(place).cumsum()[:-1])[1:]
-        forward, backward = own.copy(), np.ones_like(own)
-        for words in by_place:
-            before = forward[words - 1] / forward[words - 1].sum(1, keepdims=True)
-            forward[words] *= before @ steps - joins[words] * (before @ splits)
-        for words in reversed(by_place):
-            onward = backward[words] * own[words]
-            onward /= onward.sum(1, keepdims=True)
-            backward[words - 1] = onward @ steps.T - joins[words] * (onward @ splits.T)
-        return normalize(forward * backward, "l1").astype(np.float32)
+        steps = allowed + 1e-6
+        splits = np.outer(~self.outside, ~self.outside & ~self.continues)
+        return self._chain(scores, steps, np.where(splits, _SPLIT_NAME, 1) * steps, joined)[0]

@@ -5,21 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from ...data.votes.ballots import Votes
+from ...data.votes.ballots import Ballots, Votes
 from ..base import Teacher
 from ..evidence.views import BASIS, TextViews
 
 _PREFIX = "votes_"
 
 
-def as_keywords(votes: Votes) -> dict[str, np.ndarray]:
+def as_keywords(votes: Ballots) -> dict[str, np.ndarray]:
     """The votes as a teacher's constructor takes them, and as it saves them."""
     return {_PREFIX + name: array for name, array in votes.arrays().items()}
 
 
+def pop_arrays(keywords: dict[str, Any]) -> dict[str, np.ndarray]:
+    """Take what `as_keywords` gave out of the `keywords`."""
+    return {name.removeprefix(_PREFIX): keywords.pop(name) for name in list(keywords) if name.startswith(_PREFIX)}
+
+
 class WithVotes(Teacher):
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
-        own = {name.removeprefix(_PREFIX): keywords.pop(name) for name in list(keywords) if name.startswith(_PREFIX)}
+        own = pop_arrays(keywords)
         super().__init__(*arguments, **keywords)
         self.votes = Votes.from_arrays(own)
 

@@ -49,9 +49,7 @@ def judge_sources(votes: Votes, teacher: Teacher) -> list[Verdict]:
 
     accuracy, low, high = _estimates(votes, teacher, right.sum(1) / size, counts)
     chance = named @ beliefs.mean(0) / size
-    guesses = (counts >= _ENOUGH) & (accuracy - chance < _GUESSING * (1 - chance))
-    harmful = (counts >= _ENOUGH) & votes.is_rule & (accuracy < 0.5)
-    findings = np.select([harmful, guesses], ["harmful", "guesses"], "")
+    findings = findings_of(accuracy, chance, counts, votes.is_rule)
     if votes.sets:
         confuses = _slips(named - right, (applying - right) * ~votes.is_rule[:, None], classes)
     else:
@@ -78,8 +76,14 @@ def judge_sources(votes: Votes, teacher: Teacher) -> list[Verdict]:
     ]
 
 
+def findings_of(accuracy: np.ndarray, chance: np.ndarray, counts: np.ndarray, is_rule: np.ndarray) -> np.ndarray:
+    guesses = (counts >= _ENOUGH) & (accuracy - chance < _GUESSING * (1 - chance))
+    harmful = (counts >= _ENOUGH) & is_rule & (accuracy < 0.5)
+    return np.select([harmful, guesses], ["harmful", "guesses"], "")
+
+
 def _estimates(votes: Votes, teacher: Teacher, accuracy: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Accuracies with Clopper–Pearson intervals. Random answers show how far the posterior flatters each source."""
+    """Accuracies with intervals. Random answers show how far the posterior flatters each source."""
     trust, checked = np.where(votes.is_rule, _TRUST_IN_RULES, _TRUST), np.zeros(len(counts), dtype=int)
     answers, lesson = teacher.answers, teacher.lesson
     if not votes.sets:
@@ -92,6 +96,14 @@ def _estimates(votes: Votes, teacher: Teacher, accuracy: np.ndarray, counts: np.
             sample.by_source @ sample.weights
         ).clip(min=1)
         accuracy = accuracy + mean * checked / (checked + trust) * (1 - checked / counts.clip(min=1))
+    return with_interval(accuracy, counts, votes.is_rule, checked)
+
+
+def with_interval(
+    accuracy: np.ndarray, counts: np.ndarray, is_rule: np.ndarray, checked: np.ndarray | int = 0
+) -> tuple[np.ndarray, ...]:
+    """Each accuracy with its Clopper–Pearson interval, from `counts` votes of which some were `checked` at random."""
+    trust = np.where(is_rule, _TRUST_IN_RULES, _TRUST)
     accuracy, worth = accuracy.clip(0, 1), 1 / (1 / counts.clip(min=1) + 1 / (trust + checked))
     right, wrong = worth * accuracy + 1e-9, worth * (1 - accuracy) + 1e-9
     low, high = stats.beta.ppf(0.025, right, wrong + 1).round(3), stats.beta.ppf(0.975, right + 1, wrong).round(3)
@@ -108,17 +120,15 @@ def _confusions(votes: Votes, beliefs: np.ndarray, classes: list[str]) -> list[s
     for at, truth in zip(*np.nonzero(counts >= 1), strict=True):
         source, vote = divmod(pairs[at], len(classes))
         mistakes[source].append((counts[at, truth], f"says {classes[vote]} for {classes[truth]}"))
-    return list(map(_commonest, mistakes))
+    return list(map(commonest, mistakes))
 
 
 def _slips(added: np.ndarray, missed: np.ndarray, classes: list[str]) -> list[str]:
     words = [f"{verb} {name}" for verb in ("adds", "misses") for name in classes]
-    return [
-        _commonest([(own[at], words[at]) for at in np.flatnonzero(own >= 1)]) for own in np.hstack([added, missed])
-    ]
+    return [commonest([(own[at], words[at]) for at in np.flatnonzero(own >= 1)]) for own in np.hstack([added, missed])]
 
 
-def _commonest(mistakes: list[tuple[float, str]]) -> str:
+def commonest(mistakes: list[tuple[float, str]]) -> str:
     return "; ".join(f"{words} ({count:.0f})" for count, words in sorted(mistakes, reverse=True)[:3])
 
 
@@ -129,8 +139,20 @@ def _copies(votes: Votes, mistakes: np.ndarray) -> dict[int, int]:
     rates = mistakes / ballots.clip(min=1)
     # With two classes, two mistakes on a row agree.
     expected = together * (rates[first] + rates[second] - rates[first] * rates[second])
-    same_rules = (differing < 0.5) & (together >= _SAME_ROWS * np.maximum(ballots[first], ballots[second]))
+    shared = (differing < 0.5) * together / np.maximum(ballots[first], ballots[second])
+    return first_copies(first, second, votes.is_rule, shared, differing, expected)
+
+
+def first_copies(
+    first: np.ndarray,
+    second: np.ndarray,
+    is_rule: np.ndarray,
+    shared: np.ndarray,
+    differing: np.ndarray,
+    expected: np.ndarray,
+) -> dict[int, int]:
+    """Pairs of rules are judged by their `shared` part, and others by `differing` less often than is `expected`."""
     too_alike = (expected >= 2 * _ENOUGH) & (_TOO_ALIKE * differing < expected)
-    found = np.where(votes.is_rule[first] | votes.is_rule[second], same_rules, too_alike)
+    found = np.where(is_rule[first] | is_rule[second], shared >= _SAME_ROWS, too_alike)
     pairs = sorted(zip(first[found].tolist(), second[found].tolist(), strict=True), reverse=True)
     return {later: earlier for earlier, later in pairs}

@@ -56,7 +56,8 @@ export function spans(card, classes, { draft, edit, answer }) {
   function set(label) {
     tags = label;
     const parts = runs(tags).map(([first, last]) => {
-      const [own, type] = [words.slice(first, last + 1).flatMap((word) => [" ", word]).slice(1), tags[first].slice(2)];
+      const own = words.slice(first, last + 1).flatMap((word) => [" ", word]).slice(1);
+      const type = tags[first] === "?" ? "?" : tags[first].slice(2);
       return type ? tinted(element("mark", {}, own, element("small", { dir: "auto" }, type)), type) : own[0];
     });
     fill(sentence, parts.flatMap((part) => [part, " "]));
