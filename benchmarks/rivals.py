@@ -22,6 +22,7 @@ from sklearn.metrics import roc_auc_score
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, Trainer, TrainingArguments, set_seed
 
 import hf_noisy
+from hf_noisy.run.planning.defaults import hardware_defaults
 
 from . import reviewer
 from .cells import Grid, Rows, argument_parser, labelled
@@ -92,7 +93,7 @@ class Experiment:
         }
 
     def stock(self) -> dict[str, Any]:
-        """Every default of `TrainingArguments`, on at most 256 tokens of a text."""
+        """The defaults of `TrainingArguments`, on 256 tokens of a text, and with a run's precision and attention."""
         started, classes = time.process_time(), sorted({row["label"] for row in self.corrected})
         set_seed(self.seed)
         tokenizer = AutoTokenizer.from_pretrained(self.kind.model)
@@ -101,9 +102,13 @@ class Experiment:
             texts = ([row[name] for row in rows] for name in ("text", "text_pair") if name in rows[0])
             return datasets.Dataset.from_dict(dict(tokenizer(*texts, truncation=True, max_length=256)))
 
+        model = AutoModelForSequenceClassification.from_pretrained(self.kind.model, num_labels=len(classes))
+        hardware = hardware_defaults({}, model.config)
+        if hardware["use_cpu"] and hardware["bf16"]:
+            model.set_attn_implementation("eager")
         trainer = Trainer(
-            AutoModelForSequenceClassification.from_pretrained(self.kind.model, num_labels=len(classes)),
-            TrainingArguments(str(self.folder), seed=self.seed, save_strategy="no", disable_tqdm=True),
+            model,
+            TrainingArguments(str(self.folder), seed=self.seed, save_strategy="no", disable_tqdm=True, **hardware),
             train_dataset=encoded(self.corrected).add_column(
                 "label", [classes.index(row["label"]) for row in self.corrected]
             ),
