@@ -26,7 +26,6 @@ from hf_noisy.run.planning.defaults import hardware_defaults
 
 from . import reviewer
 from .cells import Grid, Rows, argument_parser, labelled
-from .figures import MISSING, Table, values
 from .kinds import KINDS
 from .logistic import ANSWER_WEIGHT, logistic_regression
 

@@ -128,6 +128,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def download(self, repo, path):
         if (content := self.server.files.get(repo, {}).get(path)) is None:
-            code = "EntryNotFound" if repo in self.server.files else "RepoNotFound"
-            return self.reply({"error": "Not found."}, 404, X_Error_Code=code)
+            if repo not in self.server.files:
+                return self.reply({"error": "Not found."}, 404, X_Error_Code="RepoNotFound")
+            return self.reply({"error": "Not found."}, 404, X_Error_Code="EntryNotFound", X_Repo_Commit=self.sha(repo))
         return self.reply(content, X_Repo_Commit=self.sha(repo), ETag=hashlib.sha1(content).hexdigest())

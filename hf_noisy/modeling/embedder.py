@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -18,17 +18,17 @@ from .chunks import MAX_CHUNKS, Chunker
 from .hardware import best_device, has_fast_bf16
 from .identity import model_revision
 from .mean_layer import without_mean_layer
-from .pooling import Pooling, SentenceModules, read_modules
-from .vector_cache import VectorCache, key_of
+from .rows import ROWS_AT_ONCE
+from .sentence_encoder import Pooling, SentenceModules, read_modules, usual_length
+from .vector_cache import Copies, VectorCache, key_of
 from .windows import split_into_windows
 from .wrapper import stock_model
 
-# Texts are sorted by length and cached this many at a time, so a kill loses little.
-_ROWS_AT_ONCE = 2048
+_TEXTS, _WORDS = "texts", "words"
+# No tokenizer adds more to a pair.
+_SPECIAL_TOKENS = 8
 # The tokens in a batch, padding included.
 _CPU_BATCH, _GPU_BATCH = 1024, 16_384
-# Attention over more tokens than this is slow on a CPU, and reading it in chunks is as good.
-CPU_MAX_LENGTH = 256
 
 Progress = Callable[[int, int], None]
 
@@ -41,13 +41,19 @@ class Embedder:
 
     Args:
         model: a name on the Hub, or a folder.
-        max_length: the most tokens to read at once. By default 256 on a CPU and 512 on a GPU, if the model can.
+        max_length: the most tokens to read at once. By default 256 on a CPU and 512 on a GPU, or the model's
+            own limit if that is lower.
         max_chunks: the most chunks of a text. The rest of it is cut.
         use_cpu: whether to leave a GPU alone.
         bf16: by default, on where the hardware makes it faster.
         pooling: replaces the checkpoint's own pooling, prompt and dense layers.
         progress: called with the number of new texts that are done, and the number of all.
+
+    Attributes:
+        share: if it is set, it stands in for `map(self.encode, parts)`.
     """
+
+    share: Callable[[Iterable[Any]], Iterator[list[bytes]]] | None = None
 
     def __init__(
         self,
@@ -63,8 +69,8 @@ class Embedder:
         self.model, self.max_chunks, self.progress = model, max_chunks, progress
         config, self.tokenizer = loading.load_config(model), loading.load_tokenizer(model)
         self.device = best_device(use_cpu)
-        usual_length = CPU_MAX_LENGTH if self.device.type == "cpu" else 512
-        self.max_length = loading.choose_max_length(max_length, self.tokenizer, config, usual_length)
+        usual = max_length or usual_length(model, on_cpu=self.device.type == "cpu")
+        self.max_length = loading.choose_max_length(max_length, self.tokenizer, config, usual)
         self.bf16 = has_fast_bf16(self.device, getattr(config, "hidden_size", 768)) if bf16 is None else bf16
         self.modules = (None if pooling else read_modules(model)) or _only(pooling)
         self.revision = model_revision(model)
@@ -96,42 +102,76 @@ class Embedder:
 
     def __call__(self, texts: Sequence[str], pairs: Sequence[str] | None = None) -> np.ndarray:
         """`[rows, d]` in float32. A text and its pair are read together."""
-        vectors = self.pooled(texts, pairs)
-        return self.modules.layers(torch.from_numpy(vectors)).numpy() if len(vectors) else vectors
+
+        def finish(chunks: Tensor, mean: Callable[[Tensor], Tensor]) -> Tensor:
+            return self.modules.finish(mean(chunks))
+
+        return self._of_texts(texts, pairs, finish)
 
     def pooled(self, texts: Sequence[str], pairs: Sequence[str] | None = None) -> np.ndarray:
-        """The vectors before the checkpoint's dense and normalising layers: what a classifier on it would read."""
-        rows = [[text] for text in texts] if pairs is None else list(map(list, zip(texts, pairs, strict=True)))
-        entries = self._cached(rows, map(self._key_of_text, rows), self._encode_texts, asdict(self.modules.pooling))
-        return _as_matrix(entries, np.float32, len(rows))
+        """What the head of a classifier on this encoder reads, averaged over the chunks as its logits are.
+
+        That is the vectors before the checkpoint's dense and normalising layers. A mean layer also standardises them.
+        """
+
+        def finish(chunks: Tensor, mean: Callable[[Tensor], Tensor]) -> Tensor:
+            is_mean = self.modules.pooling.modes == ("mean",)
+            return mean(nn.functional.layer_norm(chunks, chunks.shape[-1:]) if is_mean else chunks)
+
+        return self._of_texts(texts, pairs, finish)
 
     def words(self, sentences: Sequence[Sequence[str]]) -> np.ndarray:
         """`[words, d]` in float16: the state of each word's first sub-word. A long sentence is read in windows."""
-        rows = [list(words) for words in sentences if len(words)]
-        entries = self._cached(rows, map(key_of, rows), self._encode_words, "words")
-        return _as_matrix(entries, np.float16, sum(map(len, sentences)))
+        rows, entries = [list(words) for words in sentences if len(words)], dict[int, bytes]()
+        for numbers, found in self._cached(rows.__getitem__, len(rows), _WORDS):
+            entries.update(zip(numbers, found, strict=True))
+        return _as_matrix([entries[number] for number in range(len(rows))], np.float16, sum(map(len, rows)))
 
-    def _key_of_text(self, row: list[str]) -> bytes:
+    def encode(self, part: tuple[str, list[list[str]]]) -> list[bytes]:
+        """The cache's entries for a kind of rows and those rows. This is the work that processes can share."""
+        kind, rows = part
+        return self._encode_words(rows) if kind == _WORDS else self._encode_texts(rows)
+
+    def _of_texts(
+        self, texts: Sequence[str], pairs: Sequence[str] | None, finish: Callable[..., Tensor]
+    ) -> np.ndarray:
+        columns, vectors = [list(texts), *([] if pairs is None else [list(pairs)])], np.zeros((0, 0), np.float32)
+        for numbers, entries in self._cached(lambda row: [column[row] for column in columns], len(texts), _TEXTS):
+            chunks, counts = _unpacked(entries)
+            found = finish(chunks, partial(torch.segment_reduce, reduce="mean", lengths=counts)).numpy()
+            if not len(vectors):
+                vectors = np.empty((len(texts), found.shape[1]), np.float32)
+            vectors[numbers] = found
+        return vectors
+
+    def _key(self, row: list[str], kind: str) -> bytes:
         """A token has at least a byte, so the vector of a short text is the same whatever `max_chunks` is."""
-        is_short = len("".join([self.modules.pooling.prompt, *row]).encode(errors="replace")) + 8 <= self.max_length
-        return key_of(row if is_short or self.max_chunks == 1 else [*row, self.max_chunks])
+        size = len("".join([self.modules.pooling.prompt, *row]).encode(errors="replace")) + _SPECIAL_TOKENS
+        is_whole = kind == _WORDS or self.max_chunks == 1 or size <= self.max_length
+        return key_of(row if is_whole else [row, self.max_chunks])
 
     def _cached(
-        self, rows: list[list[str]], keys: Iterable[bytes], encode: Callable[[list[list[str]]], list[bytes]], kind: Any
-    ) -> list[bytes]:
-        """Each row's entry. Only the rows that the cache lacks are encoded, each of them once."""
-        settings = {"model": self.revision, "max_length": self.max_length, "bf16": self.bf16, "kind": kind}
+        self, row_at: Callable[[int], list[str]], count: int, kind: str
+    ) -> Iterator[tuple[list[int], list[bytes]]]:
+        """Some rows' numbers and their entries, until all have had theirs. Each row is encoded at most once."""
+        settings = {"model": self.revision, "max_length": self.max_length, "bf16": self.bf16}
+        settings["kind"] = kind if kind == _WORDS else asdict(self.modules.pooling)
         cache = VectorCache(settings) if self.revision else None
-        keys = list(keys)
-        entries = cache.read(keys) if cache else {}
-        new = [(key, row) for key, row in dict(zip(keys, rows, strict=True)).items() if key not in entries]
-        for start in range(0, len(new), _ROWS_AT_ONCE):
-            part = dict(new[start : start + _ROWS_AT_ONCE])
-            encoded = dict(zip(part, encode(list(part.values())), strict=True))
-            entries |= cache.add(encoded) if cache else encoded
+        copies = Copies(self._key(row_at(row), kind) for row in range(count))
+        is_new = np.ones(len(copies.firsts), bool)
+        for places in _parts(np.arange(len(is_new))) if cache else ():
+            entries = cache.read(keys := copies.keys(places))
+            is_new[places] = [key not in entries for key in keys]
+            if entries:
+                yield copies.spread(places[~is_new[places]], [entries[key] for key in keys if key in entries])
+        parts, done = _parts(np.flatnonzero(is_new)), 0
+        work = ((kind, list(map(row_at, copies.firsts[places].tolist()))) for places in parts)
+        for places, encoded in zip(parts, self.share(work) if self.share else map(self.encode, work), strict=True):
+            entries = dict(zip(keys := copies.keys(places), encoded, strict=True))
+            entries = cache.add(entries) if cache else entries
+            yield copies.spread(places, [entries[key] for key in keys])
             if self.progress:
-                self.progress(start + len(part), len(new))
-        return [entries[key] for key in keys]
+                self.progress(done := done + len(places), sum(map(len, parts)))
 
     def _encode_texts(self, rows: list[list[str]]) -> list[bytes]:
         pooling = self.modules.pooling
@@ -141,7 +181,8 @@ class Embedder:
         chunks = chunker([pooling.prompt + text for text in texts], *pairs)
         for numbers, states, mask in self._batches(chunks.inputs):
             vectors.update(zip(numbers, pooling(states, mask, prompt_length).cpu().numpy(), strict=True))
-        return [row.tobytes() for row in chunks.mean(np.array([vectors[number] for number in sorted(vectors)]))]
+        in_order = np.array([vectors[number] for number in sorted(vectors)])
+        return list(map(_packed, np.split(in_order, chunks.counts.cumsum()[:-1])))
 
     def _prompt_length(self) -> int:
         """The prompt's tokens, with any special ones before it."""
@@ -198,7 +239,7 @@ def evaluating(network: nn.Module) -> Iterator[None]:
 
 
 def _only(pooling: Pooling | None) -> SentenceModules:
-    return SentenceModules(pooling or Pooling(), nn.Sequential())
+    return SentenceModules(pooling or Pooling())
 
 
 def _encoder_of(network: Any) -> Any:
@@ -206,6 +247,22 @@ def _encoder_of(network: Any) -> Any:
     network = stock_model(network)
     body = getattr(network, "base_model", network)
     return body.get_encoder() if getattr(body.config, "is_encoder_decoder", False) else body
+
+
+def _parts(places: np.ndarray) -> list[np.ndarray]:
+    return [places[start : start + ROWS_AT_ONCE] for start in range(0, len(places), ROWS_AT_ONCE)]
+
+
+def _packed(chunks: np.ndarray) -> bytes:
+    """A text's entry: the vectors of its chunks in float32 and, if there are several, their number in three bytes."""
+    return chunks.tobytes() + (len(chunks).to_bytes(3) if len(chunks) > 1 else b"")
+
+
+def _unpacked(entries: list[bytes]) -> tuple[Tensor, Tensor]:
+    """The vectors of all chunks, and each text's number of them."""
+    counts = [int.from_bytes(entry[-3:]) if len(entry) % 4 else 1 for entry in entries]
+    vectors = _as_matrix([entry[: len(entry) // 4 * 4] for entry in entries], np.float32, sum(counts))
+    return torch.from_numpy(vectors), torch.tensor(counts)
 
 
 def _as_matrix(entries: list[bytes], dtype: type, rows: int) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The layers between a classifier's encoder and its logits, and how a fitted head is written into them."""
 
-from contextlib import suppress
+import warnings
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from .fitted_head import FittedHead, centre_and_spread
 from .freezing import layer_stack
 from .loading import last_linear
 from .mean_layer import add_mean_layer, can_add_mean_layer, has_mean_layer
-from .pooling import read_modules
+from .sentence_encoder import read_modules
 from .wrapper import logits_of
 
 # The spread of the dense layer's outputs. So near to 0, a tanh is almost linear.
@@ -74,12 +74,8 @@ class HeadLayers:
 
     @property
     def pooling(self) -> str | None:
-        """The mode of `Pooling` whose vectors `from_pooled` takes, if the head reads such vectors."""
+        """The mode of `Pooling` under which `Embedder.pooled` gives what `read` does, if there is one."""
         return self._kind and ("mean" if has_mean_layer(self.model.config) else "cls")
-
-    def from_pooled(self, vectors: Tensor) -> Tensor:
-        """What `read` would give for the texts or words that have these vectors."""
-        return nn.functional.layer_norm(vectors, vectors.shape[-1:]) if self.pooling == "mean" else vectors
 
     def read(self, network: nn.Module, inputs: dict[str, Any]) -> Tensor:
         """The frozen features of a batch: what the first of these layers is given, for each text or token."""
@@ -122,6 +118,8 @@ def has_fitted_head(config: Any) -> bool:
 
 
 def _trained_on_first_token(model: str) -> bool:
-    with suppress(InputError):
+    try:
         return bool(model and (modules := read_modules(model)) and modules.pooling.modes == ("cls",))
-    return False
+    except InputError as error:
+        warnings.warn(f"The head will read the mean of the tokens. {error}", stacklevel=2)
+        return False

@@ -17,12 +17,10 @@ from .chunks import Chunker
 from .first_token import first_token_only
 from .hardware import best_device
 from .mean_layer import pool_directly
-from .rows import encode_texts
+from .rows import ROWS_AT_ONCE, encode_texts
 from .windows import Window, split_into_windows
 from .wrapper import stock_model
 
-# Texts are tokenised and sorted this many at a time, so memory does not grow with their number.
-ROWS_AT_ONCE = 8192
 # Rounding in bf16 moves a logit by far less than this.
 _SAFE_MARGIN = 0.25
 
@@ -60,7 +58,7 @@ class Predictor:
     def is_cut(self, texts: Sequence[list[str]]) -> np.ndarray:
         """Which texts are longer than the model reads."""
         most = self.chunker.most_tokens
-        encoded = (encode_texts(self.tokenizer, *part, max_length=most + 1) for part in self._parts(texts))
+        encoded = (encode_texts(self.tokenizer, *part, max_length=most + 1) for part in in_parts(texts))
         return np.array([len(ids) > most for part in encoded for ids in part["input_ids"]], bool)
 
     def logits(self, texts: Sequence[list[str]]) -> np.ndarray:
@@ -71,7 +69,7 @@ class Predictor:
         with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.bf16):
             self._stop_training()
             with first_token_only(stock_model(self.model)):
-                return np.concatenate([*map(read, self._parts(texts))] or [[]])
+                return np.concatenate([*map(read, in_parts(texts))] or [[]])
 
     def logits_and_features(self, texts: Sequence[list[str]]) -> tuple[np.ndarray, np.ndarray]:
         """A text classifier's logits, and the vectors that its last layer makes them from."""
@@ -120,7 +118,7 @@ class Predictor:
             outputs = self.tokenizer.batch_decode(token_ids, skip_special_tokens=True)
             return zip(map(str.strip, outputs), means.exp().tolist(), strict=True)
 
-        found = (result for part in self._parts(texts) for result in self._run(self.chunker(*part).inputs, write))
+        found = (result for part in in_parts(texts) for result in self._run(self.chunker(*part).inputs, write))
         outputs, confidences = zip(*found, strict=True)
         return list(outputs), np.array(confidences)
 
@@ -128,10 +126,6 @@ class Predictor:
         # Going through every module takes a tenth of the time that one text does.
         if self.model.training:
             self.model.eval()
-
-    def _parts(self, texts: Sequence[list[str]]) -> Iterator[list[list[str]]]:
-        size = max(1, ROWS_AT_ONCE // self.max_chunks)
-        return ([column[start : start + size] for column in texts] for start in range(0, len(texts[0]), size))
 
     @torch.no_grad()
     def _run(self, rows: Sequence[dict[str, list[int]]], function: Callable[[Any], Iterable[Any]]) -> list[Any]:
@@ -142,6 +136,11 @@ class Predictor:
             batch = self.tokenizer.pad([rows[number] for number in numbers], return_tensors="pt")
             results += list(function(batch.to(self.model.device)))
         return [results[place] for place in np.argsort(order)]
+
+
+def in_parts(texts: Sequence[list[str]]) -> Iterator[list[list[str]]]:
+    starts = range(0, len(texts[0]), ROWS_AT_ONCE)
+    return ([column[start : start + ROWS_AT_ONCE] for column in texts] for start in starts)
 
 
 def _as_array(values: Tensor) -> np.ndarray:

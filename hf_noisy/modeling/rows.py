@@ -13,6 +13,10 @@ from ..cells import as_mark
 from ..constants import DISPUTED, WRONG
 from ..errors import InputError, listing
 
+# Texts are tokenised, sorted by length and handed to a process this many at a time. So memory does not grow with their
+# number, and the batches are the same however many processes there are.
+ROWS_AT_ONCE = 2048
+
 
 def as_dataset(data: Any, argument: str) -> Any:
     """A data set that Trainer can serve. DataFrames and lists of text rows are converted."""

@@ -5,20 +5,47 @@ import json
 import sqlite3
 import warnings
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import Any
+
+import numpy as np
 
 from ..files import cache_folder
 
 FORMAT_VERSION = 1
-# Another process writes one chunk at a time, which takes far less than this.
+# Another process writes one part at a time, which takes far less than this.
 _LOCK_SECONDS = 30
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 def key_of(value: Any) -> bytes:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).digest()
+
+
+class Copies:
+    """Which rows have the same key, in arrays that stay small for millions of rows.
+
+    Attributes:
+        firsts: the first row of each key, in their order. A key's place is its index in here.
+    """
+
+    def __init__(self, keys: Iterable[bytes]) -> None:
+        self._keys = np.fromiter(keys, "V32")
+        _, firsts, groups = np.unique(self._keys, return_index=True, return_inverse=True)
+        self._rows = firsts[groups].argsort(kind="stable")
+        self.firsts, self._counts = np.unique(firsts[groups], return_counts=True)
+        self._starts = self._counts.cumsum() - self._counts
+
+    def keys(self, places: np.ndarray) -> list[bytes]:
+        return self._keys[self.firsts[places]].tolist()
+
+    def spread(self, places: np.ndarray, entries: Sequence[bytes]) -> tuple[list[int], list[bytes]]:
+        """All rows of the keys at these places, and each row's entry."""
+        counts = self._counts[places]
+        owners = np.arange(len(places)).repeat(counts)
+        within = np.arange(len(owners)) - (counts.cumsum() - counts)[owners]
+        return self._rows[self._starts[places][owners] + within].tolist(), [entries[one] for one in owners.tolist()]
 
 
 class VectorCache:

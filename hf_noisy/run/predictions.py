@@ -73,7 +73,7 @@ class Predictions:
         self.counts, self.texts = Counter[str](), 0
 
     def __iter__(self) -> Iterator[Added]:
-        from ..modeling.inference import ROWS_AT_ONCE
+        from ..modeling.rows import ROWS_AT_ONCE
 
         records, cut = self.model.task.examples.text_records(self.table, self.columns), list[int]()
         while part := list(islice(records, ROWS_AT_ONCE)):

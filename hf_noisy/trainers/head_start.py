@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,17 +42,22 @@ class HeadStartTrainer(ScoringTrainer):
     start: Start | None = None
     class_weights: Tensor | None = None
 
+    @cached_property
+    def fits_head(self) -> bool:
+        """A trainer may set this where `args.fit_head` leaves it open."""
+        return bool(self.args.fit_head)
+
     def train(self, *args: Any, **kwargs: Any) -> Any:
-        if self.args.fit_head and self.start is None and self.model_init is None:
+        if self.fits_head and self.start is None and self.model_init is None:
             self.fit_head()
-        elif self.args.class_weights and not self.args.fit_head:
+        elif self.args.class_weights and not self.fits_head:
             self._require_rows("class_weights")
             self._choose_class_weights(self._targets_of(self._sample_rows()), None)
         return super().train(*args, **kwargs)
 
     def call_model_init(self, trial: Any = None) -> Any:
         model = super().call_model_init(trial)
-        if self.args.fit_head:
+        if self.fits_head:
             self.model = model.to(self.args.device)
             self.fit_head()
         return model
@@ -60,7 +66,7 @@ class HeadStartTrainer(ScoringTrainer):
         """Fit the head now, as `train()` otherwise does. Call it on every process.
 
         Args:
-            pooled: the frozen encoder's vector for each training row, or for each tagged word, to save the pass.
+            pooled: `Embedder.pooled` of the training rows, or the vector of each tagged word, to save the pass.
             first: rows that must be among those of `start`, even if they have no label or the data set is large.
         """
         self._require_rows("fit_head")
@@ -71,7 +77,7 @@ class HeadStartTrainer(ScoringTrainer):
             features = torch.from_numpy(inputs).to(device)
         else:
             inputs = pooled[self._labels_in(rows) if self.encoding.by_word else rows]
-            features = heads[0].from_pooled(torch.from_numpy(inputs).to(device, torch.float32))
+            features = torch.from_numpy(inputs).to(device, torch.float32)
         features, *_ = [layers.pass_on(features) for layers in heads]
 
         targets = self._targets_of(rows)

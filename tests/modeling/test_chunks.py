@@ -66,6 +66,15 @@ def test_a_trainer_evaluates_as_its_predictor_reads(tiny, task, method):
     assert not np.allclose(logits, predictor_of(trainer).logits([texts]), atol=1e-3)
 
 
+def test_the_head_reads_of_a_long_text_what_the_embedder_pooled(tiny):
+    rows = Dataset.from_list(make_rows(30)).remove_columns("gold")
+    settings = {"max_length": 5, "max_chunks": 4, "fit_head": True}
+    trainer = make_trainer("ce", tiny(), "out", settings, train_dataset=rows)
+    pooled = Embedder(tiny(), max_length=5, max_chunks=4).pooled(rows["text"])
+    own, replaced = trainer.fit_head().features, trainer.fit_head(pooled).features
+    assert (own - replaced).norm() < 0.1 * own.norm()
+
+
 def test_each_epoch_trains_on_the_next_chunk_of_a_row(tiny):
     rows = Dataset.from_list([{"text": words(12 * row, 12 * row + 12), "label": row % 2} for row in range(5)])
     settings = {"max_length": 6, "max_chunks": 4, "num_train_epochs": 3, "max_steps": -1}

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from safetensors.torch import save_file
+from huggingface_hub import hf_hub_download
 from support import make_rows, python, save_tiny_model
 from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 
 from hf_noisy.errors import InputError
 from hf_noisy.modeling.embedder import Embedder
-from hf_noisy.modeling.pooling import Pooling
+from hf_noisy.modeling.sentence_encoder import Pooling, read_modules
 from hf_noisy.modeling.vector_cache import VectorCache, key_of
 
 TEXTS = [row["text"] for row in make_rows(12)]
@@ -52,33 +52,56 @@ def test_pairs_are_read_together_and_cached_apart(tiny):
     alone, paired = embedder(["the goal"]), embedder(["the goal"], ["rice"])
     assert np.allclose(paired[0], states_alone(tiny(), "the goal", "rice").mean(0), atol=1e-5)
     assert not np.allclose(alone, paired)
+    mixed = embedder(["rice", "the goal", "yam", "rice", "the goal"])
+    assert np.array_equal(mixed[[1, 4, 0]], [*alone, *alone, mixed[3]]) and not np.allclose(mixed[0], mixed[2])
     assert len(embedder([])) == 0 and np.isfinite(embedder([""])).all()
 
 
-@pytest.mark.parametrize(
-    ("mode", "expected"),
-    [
-        ("cls", 1),
-        ("lasttoken", 2),
-        ("max", 6),
-        ("mean", 3),
-        ("weightedmean", 19 / 6),
-        ("mean_sqrt_len_tokens", 27**0.5),
-    ],
-)
-def test_pooling_by_hand_with_padding_on_either_side(mode, expected):
-    states = torch.tensor([[1.0, 6, 2, 99], [99, 1, 6, 2]]).unsqueeze(-1)
-    pooled = Pooling((mode,))(states, torch.tensor([[1, 1, 1, 0], [0, 1, 1, 1]]))
-    assert pooled.flatten().tolist() == pytest.approx([expected] * 2)
+@pytest.mark.parametrize("mode", ["mean", ("cls", "max")])
+def test_a_sentence_encoder_gives_the_vectors_of_its_own_library(tiny, mode):
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer import modules
+
+    pooling = modules.Pooling(32, mode)
+    layers = [modules.Dense(pooling.get_embedding_dimension(), 8, use_residual=True), modules.LayerNorm(8)]
+    encoder = SentenceTransformer(modules=[modules.Transformer(tiny()), pooling, *layers, modules.Dropout()])
+    encoder.save("encoder", create_model_card=False)
+    assert np.allclose(Embedder("encoder")(TEXTS), encoder.encode(TEXTS), atol=1e-4)
 
 
-def test_first_token_dense_layer_and_normalising(tiny):
+def test_a_sentence_encoders_own_length_is_the_default(tiny):
+    folder = sentence_encoder(tiny(), [], {"sentence_bert_config.json": {"max_seq_length": 12}})
+    assert (Embedder(folder).max_length, Embedder(folder, max_length=20).max_length) == (12, 20)
+
+
+def test_a_hub_that_fails_is_not_taken_for_a_plain_model(hub):
+    hub.files["me/plain"] = hub.files["me/unknown"] = {"config.json": b"{}"}
+    hf_hub_download("me/plain", "config.json")
+    assert read_modules("me/plain") is None
+    hub.faults["modules.json"] = 503
+    assert read_modules("me/plain") is None
+    with pytest.raises(InputError, match="Try again later"):
+        read_modules("me/unknown")
+    hub.faults["modules.json"] = 404
+    assert read_modules("me/unknown") is None
+    hub.faults["modules.json"] = "drop"
+    with pytest.warns(UserWarning, match="cannot be reached, so me/unknown is taken to have no modules.json"):
+        assert read_modules("me/unknown") is None
+
+
+def test_a_pickled_dense_layer_is_refused_until_the_encoder_is_converted(tiny, cli):
     dense = {"in_features": 32, "out_features": 4, "activation_function": "torch.nn.modules.activation.Tanh"}
-    files = {"Pooling/config.json": {"pooling_mode_cls_token": True}, "Dense/config.json": dense}
+    files = {
+        "Pooling/config.json": {"pooling_mode_cls_token": True, "word_embedding_dimension": 32},
+        "Dense/config.json": dense,
+        "sentence_bert_config.json": {"max_seq_length": 20},
+    }
     folder = sentence_encoder(tiny(), ["Pooling", "Dense", "Normalize"], files)
+    torch.save({"linear.weight": torch.eye(4, 32), "linear.bias": torch.ones(4)}, folder / "Dense/pytorch_model.bin")
     with pytest.raises(InputError, match=r"has no Dense/model\.safetensors"):
         Embedder(folder)
-    save_file({"linear.weight": torch.eye(4, 32), "linear.bias": torch.ones(4)}, folder / "Dense/model.safetensors")
+    cli("convert", folder, "--output-dir", folder := Path("converted"))
+    assert Embedder(folder).max_length == 20 and not list(folder.rglob("*.bin"))
     first = states_alone(folder, TEXTS[0])[0]
     expected = np.tanh(first[:4] + 1)
     assert np.allclose(Embedder(folder)(TEXTS)[0], expected / np.linalg.norm(expected), atol=1e-5)
@@ -88,12 +111,14 @@ def test_first_token_dense_layer_and_normalising(tiny):
 @pytest.mark.parametrize(("include_prompt", "skipped"), [(True, 0), (False, 3)])
 def test_the_default_prompt_goes_first(tiny, include_prompt, skipped):
     files = {
-        "Pooling/config.json": {"pooling_mode": "mean", "include_prompt": include_prompt},
+        "Pooling/config.json": {"pooling_mode": "mean", "embedding_dimension": 32, "include_prompt": include_prompt},
         "config_sentence_transformers.json": {"prompts": {"a": "very good ", "b": "old "}, "default_prompt_name": "a"},
     }
     folder = sentence_encoder(tiny(), ["Pooling"], files)
     expected = states_alone(folder, "very good rice")[skipped:].mean(0)
     assert np.allclose(Embedder(folder)(["rice"])[0], expected, atol=1e-5)
+    chunks = Embedder(folder, max_length=6)(["rice yam", "goal team", "rice yam goal team"])
+    assert np.allclose(chunks[:2].mean(0), chunks[2], atol=1e-5)
 
 
 def test_a_module_that_needs_foreign_code_is_refused(tiny):

@@ -77,7 +77,7 @@ def test_an_encoder_that_was_trained_on_its_first_token_keeps_it(tiny):
     folder = Path(shutil.copytree(tiny(), "encoder"))
     (folder / "modules.json").write_text(json.dumps([{"path": "pool", "type": "Pooling"}]))
     (folder / "pool").mkdir()
-    (folder / "pool/config.json").write_text(json.dumps({"pooling_mode": "cls"}))
+    (folder / "pool/config.json").write_text(json.dumps({"pooling_mode": "cls", "embedding_dimension": 32}))
     model = make_trainer("ce", folder, "out", HEAD_ALONE).model.model
     assert (HeadLayers(model).pooling, model.config.num_hidden_layers) == ("cls", 2)
 
@@ -86,7 +86,8 @@ def test_an_encoder_that_was_trained_on_its_first_token_keeps_it(tiny):
 def test_the_embedders_vectors_can_replace_the_heads_own_pass(tiny, task):
     rows = [{key: row[key] for key in row if key != "gold"} for row in make_task_rows(task, 40)]
     trainer, embedder = make_trainer("ce", tiny(), "out", HEAD_ALONE, train_dataset=rows), Embedder(tiny())
-    pooled = embedder.words([r["tokens"] for r in rows]) if task == "token" else embedder([r["text"] for r in rows])
+    texts = [row.get("tokens") or row["text"] for row in rows]
+    pooled = embedder.words(texts) if task == "token" else embedder.pooled(texts)
     own, replaced = trainer.fit_head().features, trainer.fit_head(pooled).features
     # The mean layer leaves in a seventeenth of the first token's own state.
     assert (own - replaced).norm() < 0.1 * own.norm()

@@ -9,8 +9,7 @@ from ...files import PathLike
 from ...flags import option_names
 from ...modeling import loading
 from ...modeling.chunks import MAX_CHUNKS
-from ...modeling.embedder import CPU_MAX_LENGTH
-from ...modeling.pooling import read_modules
+from ...modeling.sentence_encoder import read_modules, usual_length
 from ...trainers.methods import METHODS
 from ..config import RunConfig
 from ..inputs import Inputs
@@ -72,13 +71,9 @@ class Deciding:
             settings = short_settings(settings, model_config, run, taught=is_taught)
         else:
             settings = fine_tuning_settings(settings, model_config, run)
-        usual_length, tokenizer = (
-            CPU_MAX_LENGTH if settings["use_cpu"] else 512,
-            loading.load_tokenizer(approach.model),
-        )
-        settings["max_length"] = loading.choose_max_length(
-            settings.get("max_length"), tokenizer, model_config, usual_length
-        )
+        length, tokenizer = settings.get("max_length"), loading.load_tokenizer(approach.model)
+        usual = length or usual_length(approach.model, on_cpu=settings["use_cpu"])
+        settings["max_length"] = loading.choose_max_length(length, tokenizer, model_config, usual)
         settings.setdefault("max_chunks", MAX_CHUNKS if task.encoding().reads_chunks else 1)
         # A sentence encoder has no masked-LM head, and TAPT would undo what it was trained for.
         adapts = self.asks_for_tapt or (config.tapt is None and inputs.unlabeled and not read_modules(approach.model))

@@ -10,7 +10,7 @@ from ...constants import IGNORE_INDEX, NOT_CHECKED
 from ...data.examples import Examples
 from ...modeling.fitted_head import agreement, macro_f1, one_hot
 from ...modeling.head_layers import HeadLayers
-from ...modeling.pooling import Pooling
+from ...modeling.sentence_encoder import Pooling
 from ...modeling.wrapper import stock_model
 from ...output.console import tell
 from ...tasks import TaughtTask
@@ -90,7 +90,7 @@ def _teachers_vectors(plan: Plan, trainer: ClassificationTrainer, rows: Examples
     embedder = plan.embedder()
     if trainer.encoding.by_word:
         tagged = rows.select([row for row, label in enumerate(rows.labels) if label != IGNORE_INDEX])
-        return on_main(lambda: task.vectors(embedder, tagged))
+        return on_main(lambda: task.vectors(embedder, tagged)[task.flatten(tagged, tagged.labels) != IGNORE_INDEX])
     mode = HeadLayers(stock_model(trainer.model.model)).pooling
     if mode is None or embedder.modules.pooling != Pooling((mode,)):
         return None
