@@ -25,7 +25,7 @@ E5 = "intfloat/e5-small-v2"
 COMPARISONS: dict[str, tuple[str, list[str], list[dict[str, Any]]]] = {
     "prefix": (
         E5,
-        ["sst2", "wrench_trec", "dynasent_llm", "banking77_llm"],
+        ["sst2", "wrench_trec", "dynasent_llm", "banking77_zero_shot"],
         [{"pooling": Pooling()}, {"pooling": Pooling(prompt="query: ")}],
     ),
     "chunks": (MINILM_L3, ["imdb"], [{"max_chunks": 1}, {}]),

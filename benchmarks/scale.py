@@ -1,8 +1,14 @@
-"""Time and memory against rows and classes, with a tiny random encoder on made-up rows. Cells are ROWS/CLASSES."""
+"""Time and memory against rows, classes and processes, on made-up rows.
+
+Cells are ROWS/CLASSES, audit/ROWS and predict/ROWS, which use a tiny random encoder, and processes/COUNT.
+"""
 
 import argparse
+import json
+import os
 import random
 import shutil
+import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -10,12 +16,16 @@ from typing import Any
 
 import transformers
 
-from .cells import HERE, Grid, argument_parser, read_results
+import hf_noisy
+
+from .cells import HERE, MINILM_L3, Grid, argument_parser, read_results
 from .figures import Table
 from .processes import hardware, run_python, write_csv
 
 WORDS = [f"w{number}" for number in range(5000)]
 SIZES = [(100_000, 5), (1_000_000, 5), (100_000, 1000)]
+LARGE = {"audit": (200_000, 600_000, 10_000_000), "predict": (200_000, 1_000_000, 10_000_000)}
+SHARED_ROWS = 20_000
 
 
 def save_tiny_encoder(folder: Path) -> Path:
@@ -58,11 +68,57 @@ def measure(args: argparse.Namespace, rows: int, classes: int, folder: Path) -> 
     return {**costs, "hardware": hardware()}
 
 
+def start_empty(folder: Path, rows: int) -> Path:
+    """A file of rows, in a new folder that also holds the cache."""
+    shutil.rmtree(folder, ignore_errors=True)
+    os.environ["HF_NOISY_CACHE"] = str(folder / "cache")
+    return write_csv(folder / "data.csv", made_up_rows(rows, 5))
+
+
+def measure_large(command: str, rows: int, folder: Path) -> dict[str, Any]:
+    data, tiny = start_empty(folder, rows), save_tiny_encoder(folder / "tiny")
+    words = [data, "--model", tiny, "--output-dir", folder / "run"]
+    if command == "predict":
+        run = hf_noisy.fit(list(made_up_rows(500, 5)), folder / "run", model=tiny, max_steps=1)
+        words = [run.path, data, "--batch-size", 256, "--output", folder / "predicted.csv"]
+    costs = run_python("-m", "hf_noisy", command, *words, threads=1)
+    shutil.rmtree(folder)
+    return {**costs, "hardware": hardware()}
+
+
+def measure_processes(count: int, folder: Path) -> dict[str, Any]:
+    audit = ("-m", "hf_noisy", "audit", start_empty(folder, SHARED_ROWS), "--model", MINILM_L3, "--use-cpu")
+    launcher = ("-m", "torch.distributed.run", "--nproc-per-node", count, "--master-addr", "127.0.0.1")
+    timed = ("-m", "benchmarks.costs", folder / "${local_rank}.json", sys.executable)
+    whole = run_python(*launcher, *timed, *audit, "--output-dir", folder / "run", threads=1)
+    each = [json.loads((folder / f"{rank}.json").read_text()) for rank in range(count)]
+    return {"seconds": whole["seconds"], "each": each, "hardware": hardware()}
+
+
+def results_of(kind: str) -> dict[int, dict[str, Any]]:
+    results = read_results(HERE / "results/scale.jsonl").items()
+    return {int(cell.partition("/")[2]): result for cell, result in results if cell.startswith(f"{kind}/")}
+
+
+def large_files() -> Table:
+    yield ["command", "rows", "CPU seconds", "peak memory, GB"]
+    for command in LARGE:
+        for rows, costs in sorted(results_of(command).items()):
+            yield [f"`{command}`", f"{rows:,}", f"{costs['cpu_seconds']:.0f}", f"{costs['memory']:.2f}"]
+
+
+def shared_audit() -> Table:
+    yield ["processes", "CPU seconds of each", "wall seconds"]
+    for count, result in sorted(results_of("processes").items()):
+        each = ", ".join(f"{costs['cpu_seconds']:.0f}" for costs in result["each"])
+        yield [str(count), each, f"{result['seconds']:.0f}"]
+
+
 def scale() -> Table:
     commands = ("train", "review", "predict")
     yield ["rows", "classes", *(f"`{name}`" for name in commands)]
     results = read_results(HERE / "results/scale.jsonl")
-    for classes, rows in sorted(tuple(map(int, cell.split("/")[::-1])) for cell in results):
+    for classes, rows in sorted(tuple(map(int, cell.split("/")[::-1])) for cell in results if cell[0].isdigit()):
         costs = (results[f"{rows}/{classes}"][name] for name in commands)
         yield [
             f"{rows:,}",
@@ -71,7 +127,7 @@ def scale() -> Table:
         ]
 
 
-TABLES = (scale,)
+TABLES = (scale, large_files, shared_audit)
 
 
 def main() -> None:
@@ -79,6 +135,11 @@ def main() -> None:
     grid = Grid("scale", args)
     for rows, classes in SIZES:
         grid.run(f"{rows}/{classes}", partial(measure, args, rows, classes))
+    for command, sizes in LARGE.items():
+        for rows in sizes:
+            grid.run(f"{command}/{rows}", partial(measure_large, command, rows))
+    for count in (1, 2):
+        grid.run(f"processes/{count}", partial(measure_processes, count))
 
 
 if __name__ == "__main__":

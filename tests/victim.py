@@ -12,7 +12,9 @@ from hf_noisy.cli import main
 
 # Each process is forked from one that has already imported torch.
 _context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload(["hf_noisy.run.stages", "transformers.models.bert.modeling_bert"])
+_context.set_forkserver_preload(
+    ["hf_noisy.run.stages", "sentence_transformers", "transformers.models.bert.modeling_bert"]
+)
 
 
 def run(words, *, at=None, call=1, send=signal.SIGKILL, max_file_size=None):
@@ -25,7 +27,26 @@ def run(words, *, at=None, call=1, send=signal.SIGKILL, max_file_size=None):
     return process.exitcode, Path("output.txt").read_text(encoding="utf-8")
 
 
-def _child(words, env, at, call, send, max_file_size):
+def run_on_two_machines(words, port, *, victim=1, at=None, call=1, send=signal.SIGKILL):
+    """As `run`, for each of two processes that have folders and caches of their own: `machine0` and `machine1`."""
+    processes, folders = [], [Path(f"machine{rank}").absolute() for rank in range(2)]
+    for rank, folder in enumerate(folders):
+        folder.mkdir(exist_ok=True)
+        launcher = {"RANK": rank, "WORLD_SIZE": 2, "LOCAL_RANK": 0, "LOCAL_WORLD_SIZE": 1, "MASTER_PORT": port}
+        own = {**launcher, "MASTER_ADDR": "127.0.0.1", "HF_NOISY_CACHE": folder / "cache"}
+        env = os.environ | {name: str(value) for name, value in own.items()}
+        arguments = (list(map(str, words)), env, rank == victim and at, call, send, None, folder)
+        processes.append(_context.Process(target=_child, args=arguments))
+        processes[-1].start()
+    for process in processes:
+        process.join(300)
+        process.kill()
+    outputs = [(folder / "output.txt").read_text(encoding="utf-8") for folder in folders]
+    return [process.exitcode for process in processes], outputs
+
+
+def _child(words, env, at, call, send, max_file_size, folder="."):
+    os.chdir(folder)
     os.environ.update(env)
     sys.stdout = sys.stderr = Path("output.txt").open("w", encoding="utf-8", buffering=1)  # noqa: SIM115
     if max_file_size:
@@ -37,6 +58,7 @@ def _child(words, env, at, call, send, max_file_size):
 
         def trap(*args, **kwargs):
             if next(calls) == call:
+                print(f"Reached {at}")
                 os.kill(os.getpid(), send)
             return original(*args, **kwargs)
 

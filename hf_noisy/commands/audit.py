@@ -16,6 +16,7 @@ from ..run.storage.folder import AUDIT, METRICS, RunFolder
 from ..run.storage.workspace import begun_with, check_folder, claimed
 from ..run.summary import show_run
 from ..tasks import TaughtTask
+from ..trainers.processes import join, on_main
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,9 +65,25 @@ def audit(config: AuditConfig) -> RunFolder:
     from ..run.planning.default_model import choose_embedder
     from ..run.planning.token_check import check_tokens
     from ..run.scores import score_rows
+    from ..run.sharing import embedding_together
     from ..run.storage.results import repeatable_options, write_results
     from ..run.teaching import describe_embedder, describe_lesson, open_embedder, teach
 
+    def write() -> None:
+        teacher, judgement = teach(inputs, embedder, config.seed)
+        judged = replace(inputs, judgement=judgement)
+        found = {
+            "method": AUDIT,
+            "model": str(model),
+            "options": repeatable_options(config),
+            "embedder": describe_embedder(embedder),
+            "teacher": describe_lesson(teacher.lesson, task, has_votes=inputs.train.votes is not None),
+            "estimates": estimate_noise(judged),
+        }
+        scores = score_rows(task, inputs.train, teacher.lesson.posterior)
+        write_results(folder, judged, teacher, scores, found, started)
+
+    join(use_cpu=config.use_cpu)
     with quiet_libraries():
         model = choose_embedder(inputs.train, config.model)
         max_chunks = (config.max_chunks or MAX_CHUNKS) if task.encoding().reads_chunks else 1
@@ -74,16 +91,5 @@ def audit(config: AuditConfig) -> RunFolder:
         check_tokens(embedder.tokenizer, inputs.train, embedder.max_length)
         tell_length(task, inputs.train, Chunker(embedder.tokenizer, embedder.max_length, max_chunks))
         with claimed(folder, {AUDIT: True}, resume=unfinished):
-            teacher, judgement = teach(inputs, embedder, config.seed)
-            inputs = replace(inputs, judgement=judgement)
-            found = {
-                "method": AUDIT,
-                "model": str(model),
-                "options": repeatable_options(config),
-                "embedder": describe_embedder(embedder),
-                "teacher": describe_lesson(teacher.lesson, task, has_votes=inputs.train.votes is not None),
-                "estimates": estimate_noise(inputs),
-            }
-            scores = score_rows(task, inputs.train, teacher.lesson.posterior)
-            write_results(folder, inputs, teacher, scores, found, started)
-    return RunFolder.load(folder)
+            embedding_together(embedder, write)
+    return on_main(lambda: RunFolder.load(folder))

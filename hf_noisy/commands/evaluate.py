@@ -16,10 +16,12 @@ from ..review.collecting import with_sheets
 from ..run.evaluation.folder import DIFFERENCES, earlier_evaluation, next_reviews, write_evaluation
 from ..run.evaluation.reading import Trial
 from ..run.evaluation.results import measure
+from ..run.evaluation.scores import Guesses
 from ..run.inputs import FILE_HELP, SheetConfig
 from ..run.served import MODEL_HELP, Served
 from ..run.storage.folder import EVALUATION, METRICS, REPORT, RunFolder
 from ..run.storage.record import collected_sheets, stored_record, whole_record
+from ..trainers.processes import join, on_main
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,14 +56,21 @@ def evaluate(config: EvaluateConfig) -> RunFolder:
         given, collected_sheets(earlier) if earlier else [], allow_new_classes=config.allow_new_classes
     )
     # No model weighs the reviewers here, so a row on which they are tied stays open.
-    trial, answers = replace(trial, record=record), record.answers()
+    trial = replace(trial, record=record)
+    join()
     with memory_advice("Lower --batch-size."):
         guesses, cut = trial.predict(config.batch_size)
-    design, found = measure(trial, guesses, answers)
+    _show(run := on_main(lambda: _write(folder, config, trial, given, guesses, cut)))
+    return run
 
+
+def _write(
+    folder: Path, config: EvaluateConfig, trial: Trial, given: Record, guesses: list[Guesses], cut: int
+) -> RunFolder:
     from ..run.storage.results import repeatable_options
 
-    rows, options = record.examples, repeatable_options(config)
+    models, rows, answers = trial.models, trial.record.examples, trial.record.answers()
+    (design, found), options = measure(trial, guesses, answers), repeatable_options(config)
     metrics = {
         "method": EVALUATION,
         "task": rows.task,
@@ -79,8 +88,7 @@ def evaluate(config: EvaluateConfig) -> RunFolder:
         metrics["verdict"] = words.verdict(metrics)
     stored = replace(given, examples=rows)
     write_evaluation(RunFolder(folder, metrics), stored, answers, design, guesses, index_of(config.data))
-    _show(run := RunFolder.load(folder))
-    return run
+    return RunFolder.load(folder)
 
 
 def _with_given_answers(record: Record, earlier: RunFolder | None, config: EvaluateConfig) -> Record:

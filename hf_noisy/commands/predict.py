@@ -15,6 +15,7 @@ from ..output.console import tell
 from ..run.inputs import FILE_HELP
 from ..run.predictions import PredictionConfig, Predictions, is_list_of_texts
 from ..run.served import MODEL_HELP, Served
+from ..trainers.processes import join, with_help
 from .export import TABLE_HELP
 
 if TYPE_CHECKING:
@@ -29,12 +30,15 @@ class PredictConfig(PredictionConfig):
 
 
 def main(config: PredictConfig) -> None:
-    assert config.output is not None
-    with memory_advice("Lower --batch-size."):
-        predictions = _begin(Served(config.run_or_model), config)
-        rows = _write(predictions, config.output, predictions)
-    added = "" if config.output.suffix.lower() == CONLL else ", with predicted_label and confidence"
-    tell("Wrote", f"{rows:,} rows to {config.output}{added}")
+    """Only the command shares its work among a launcher's processes. A server may call `Run.predict` in one alone."""
+    output = config.output
+    assert output is not None
+    predictions = _begin(Served(config.run_or_model), config)
+    join()
+    read = memory_advice("Lower --batch-size.")(predictions.read)
+    rows = with_help(lambda share: _write(predictions, output, predictions.rows(share)), read)
+    added = "" if output.suffix.lower() == CONLL else ", with predicted_label and confidence"
+    tell("Wrote", f"{rows:,} rows to {output}{added}")
     if predictions.counts:
         tell("Predicted", listing(f"{name}: {count:,}" for name, count in predictions.counts.most_common()))
     _tell_share_kept(predictions)
@@ -43,7 +47,7 @@ def main(config: PredictConfig) -> None:
 def predict_frame(model: Served, config: PredictConfig) -> "pd.DataFrame":
     with memory_advice("Lower batch_size."):
         predictions = _begin(model, config)
-        added = list(predictions)
+        added = list(predictions.rows())
     _tell_share_kept(predictions)
     if config.output:
         _write(predictions, config.output, added)

@@ -13,7 +13,7 @@ from ..run.inputs import CorpusConfig, read_texts, read_unlabeled
 from ..run.storage.folder import CHECKPOINTS, RECIPE
 from ..run.storage.workspace import begun_with, check_folder, claimed
 from ..run.summary import command
-from ..trainers.processes import on_main
+from ..trainers.processes import join, on_main
 
 _CONTENTS = (CHECKPOINTS, RECIPE, *PUBLIC_FILES)
 
@@ -38,7 +38,8 @@ def main(config: AdaptConfig) -> None:
     with quiet_libraries():
         arguments = typed_for_tapt(config.training_arguments)
         destination = Destination.take_from(arguments, folder)
-        begun = begun_with(folder)
+        join(**arguments)
+        begun = on_main(lambda: begun_with(folder))
         arguments = {name: begun[name] for name in begun.keys() & option_names(TaptConfig) - set(HARDWARE)} | arguments
         adaptation = Adaptation(texts, config.model or DEFAULT_MODEL, arguments, lora=config.lora)
         with claimed(folder, adaptation.recipe(), resume=config.resume, contents=_CONTENTS):

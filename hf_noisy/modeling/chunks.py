@@ -1,7 +1,8 @@
 """Texts that are longer than a model reads at once, as chunks of equal length."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,13 @@ from .rows import encode_texts
 MAX_CHUNKS = 8
 # What a tokenizer gives one of for each token.
 TOKEN_COLUMNS = ("input_ids", "token_type_ids", "attention_mask")
+# No tokenizer adds more to a pair.
+_SPECIAL_TOKENS = 8
+
+
+def may_exceed(texts: Iterable[str], tokens: int) -> bool:
+    """A token has at least a byte, so most texts are known to fit without being tokenised."""
+    return len("".join(texts).encode(errors="replace")) + _SPECIAL_TOKENS > tokens
 
 
 class Chunks(NamedTuple):
@@ -56,6 +64,17 @@ class Chunker:
         """The chunks of texts, or of pairs."""
         encoded = encode_texts(self.tokenizer, *texts, max_length=self.most_tokens)
         return self.split([dict(zip(encoded, values, strict=True)) for values in zip(*encoded.values(), strict=True)])
+
+    def is_cut(self, *texts: list[str]) -> np.ndarray:
+        """Which texts, or pairs, have more than `most_tokens`."""
+        most = self.most_tokens
+        cut = np.array([may_exceed(row, most) for row in zip(*texts, strict=True)], bool)
+        if cut.any():
+            columns = (list(compress(column, cut)) for column in texts)
+            cut[cut] = [
+                len(ids) > most for ids in encode_texts(self.tokenizer, *columns, max_length=most + 1)["input_ids"]
+            ]
+        return cut
 
     def split(self, rows: Sequence[Mapping[str, Any]]) -> Chunks:
         """The chunks of tokenised rows. Each has its row's other columns."""

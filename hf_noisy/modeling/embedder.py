@@ -14,7 +14,7 @@ from transformers import AutoModel
 from ..errors import memory_advice
 from ..files import PathLike
 from . import loading
-from .chunks import MAX_CHUNKS, Chunker
+from .chunks import MAX_CHUNKS, Chunker, may_exceed
 from .hardware import best_device, has_fast_bf16
 from .identity import model_revision
 from .mean_layer import without_mean_layer
@@ -25,8 +25,6 @@ from .windows import split_into_windows
 from .wrapper import stock_model
 
 _TEXTS, _WORDS = "texts", "words"
-# No tokenizer adds more to a pair.
-_SPECIAL_TOKENS = 8
 # The tokens in a batch, padding included.
 _CPU_BATCH, _GPU_BATCH = 1024, 16_384
 
@@ -145,10 +143,9 @@ class Embedder:
         return vectors
 
     def _key(self, row: list[str], kind: str) -> bytes:
-        """A token has at least a byte, so the vector of a short text is the same whatever `max_chunks` is."""
-        size = len("".join([self.modules.pooling.prompt, *row]).encode(errors="replace")) + _SPECIAL_TOKENS
-        is_whole = kind == _WORDS or self.max_chunks == 1 or size <= self.max_length
-        return key_of(row if is_whole else [row, self.max_chunks])
+        """The vector of a short text is the same whatever `max_chunks` is."""
+        is_long = kind == _TEXTS and may_exceed([self.modules.pooling.prompt, *row], self.max_length)
+        return key_of([row, self.max_chunks] if is_long and self.max_chunks > 1 else row)
 
     def _cached(
         self, row_at: Callable[[int], list[str]], count: int, kind: str

@@ -17,7 +17,7 @@ from .chunks import Chunker
 from .first_token import first_token_only
 from .hardware import best_device
 from .mean_layer import pool_directly
-from .rows import ROWS_AT_ONCE, encode_texts
+from .rows import ROWS_AT_ONCE
 from .windows import Window, split_into_windows
 from .wrapper import stock_model
 
@@ -57,9 +57,7 @@ class Predictor:
 
     def is_cut(self, texts: Sequence[list[str]]) -> np.ndarray:
         """Which texts are longer than the model reads."""
-        most = self.chunker.most_tokens
-        encoded = (encode_texts(self.tokenizer, *part, max_length=most + 1) for part in in_parts(texts))
-        return np.array([len(ids) > most for part in encoded for ids in part["input_ids"]], bool)
+        return np.array([cut for part in in_parts(texts) for cut in self.chunker.is_cut(*part)], bool)
 
     def logits(self, texts: Sequence[list[str]]) -> np.ndarray:
         def read(part: list[list[str]]) -> np.ndarray:

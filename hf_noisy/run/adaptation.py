@@ -14,7 +14,7 @@ from ..model_folder import read_info
 from ..modeling.adapters import default_lora
 from ..modeling.loading import load_config
 from ..output.console import tell
-from ..trainers.processes import on_main
+from ..trainers.processes import copy_from_main, on_main
 from ..trainers.tapt import TaptConfig, TaptTrainer, check_adaptable
 from .inputs import split_off
 from .planning.defaults import (
@@ -63,6 +63,7 @@ class Adaptation:
             self.run(checkpoints / "adapted", checkpoints)
             on_main(lambda: _move_to_cache(checkpoints / "adapted", folder))
         on_main(lambda: shutil.rmtree(checkpoints, ignore_errors=True))
+        copy_from_main(folder)
         return folder, read_info(folder)["perplexity"]
 
     def run(self, folder: Path, checkpoints: Path) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from ..errors import InputError, check_range
 from ..flags import option
 from ..maths.familiarity import doubt
 from ..tasks import Task
+from ..trainers.processes import Share
 from .served import Served
 from .thresholds import Thresholds
 
@@ -42,8 +43,16 @@ class PredictionConfig(TextConfig):
     precision: float | None = option(None, "label only as many rows as can be right at this rate", metavar="P")
 
 
+class Part(NamedTuple):
+    """What is `added` to each of some rows, the `labels` of those with a text, and the `cut` ones' places."""
+
+    added: list[Added]
+    labels: list[Label]
+    cut: list[int]
+
+
 class Predictions:
-    """Yields what is added to each row. Making it checks the table, and the model is loaded for the first rows.
+    """Works out what is added to each row. Making it checks the table, and the model is loaded for the first rows.
 
     Attributes:
         added: the names of the new columns.
@@ -72,34 +81,40 @@ class Predictions:
         self.header = with_new_columns(own_table(self.table).columns, self.added)
         self.counts, self.texts = Counter[str](), 0
 
-    def __iter__(self) -> Iterator[Added]:
+    def rows(self, share: Share | None = None) -> Iterator[Added]:
+        """`share` stands in for `map(self.read, parts)`."""
         from ..modeling.rows import ROWS_AT_ONCE
 
         records, cut = self.model.task.examples.text_records(self.table, self.columns), list[int]()
-        while part := list(islice(records, ROWS_AT_ONCE)):
-            read = [(place, texts) for (place, _), texts in part if "".join(texts).strip()]
-            found = iter(self._predict(read, cut) if read else ())
-            for _, texts in part:
-                yield next(found) if "".join(texts).strip() else Added(texts[0], None, [None] * len(self.added[1:]))
+        rows = ((place, texts) for (place, _), texts in records)
+        parts = iter(lambda: list(islice(rows, ROWS_AT_ONCE)), [])
+        for part in share(parts) if share else map(self.read, parts):
+            cut += part.cut
+            self.texts += len(part.labels)
+            self.counts.update(self.model.classes[index] for label in part.labels for index in class_ids(label))
+            yield from part.added
         if cut:
             problem = f"more than the {self.model.predictor.chunker.most_tokens:,} tokens that the model reads"
             self.table.warn(cut, problem, "The rest of such a text is cut.")
 
-    def _predict(self, rows: list[tuple[int, list[str]]], cut: list[int]) -> list[Added]:
-        """The places of the texts that are too long are added to `cut`."""
+    def read(self, rows: list[tuple[int, list[str]]]) -> Part:
+        """The predictions for some rows, each of which is its place and its texts."""
+        added = [Added(texts[0], None, [None] * len(self.added[1:])) for _, texts in rows]
+        if not (filled := [row for row, (_, texts) in enumerate(rows) if "".join(texts).strip()]):
+            return Part(added, [], [])
         task, classes = self.model.task, self.model.classes
-        texts = [list(column) for column in zip(*(texts for _, texts in rows), strict=True)]
+        texts = [list(column) for column in zip(*(rows[row][1] for row in filled), strict=True)]
         with self.model.in_use(self.config.batch_size) as predictor:
             if self.by_class:
                 labels, numbers = self._classify(predictor, texts)
             else:
                 labels, *numbers = task.encoding()(classes).predict(predictor, texts)
-            if not task.encoding().by_word:
-                cut += [rows[row][0] for row in np.flatnonzero(predictor.is_cut(texts))]
-        self.texts += len(labels)
-        self.counts.update(classes[index] for label in labels for index in class_ids(label))
+            cut = [] if task.encoding().by_word else np.flatnonzero(predictor.is_cut(texts)).tolist()
         cells = (None if label == IGNORE_INDEX else task.examples.as_cell(label, classes) for label in labels)
-        return list(map(Added, texts[0], cells, np.column_stack(numbers).astype(float).round(6).tolist()))
+        found = map(Added, texts[0], cells, np.column_stack(numbers).astype(float).round(6).tolist())
+        for row, own in zip(filled, found, strict=True):
+            added[row] = own
+        return Part(added, labels, [rows[filled[index]][0] for index in cut])
 
     def _classify(self, predictor: "Predictor", texts: list[list[str]]) -> tuple[list[Label], list[np.ndarray]]:
         """Each text's class or classes, and the columns of numbers that follow them."""

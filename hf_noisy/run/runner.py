@@ -1,10 +1,12 @@
 """Running one trainer as a stage of a run."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from transformers import PrinterCallback, ProgressCallback
+from transformers import PrinterCallback, ProgressCallback, TrainerCallback
 
+from ..files import PathLike
 from ..modeling.inference import Predictor
 from ..modeling.wrapper import stock_model
 from ..output.console import is_main_process, tell
@@ -12,7 +14,25 @@ from ..trainers.base import BaseTrainer
 from ..trainers.callbacks import SaveOnSignal
 from ..trainers.checkpoints import newest_complete
 from ..trainers.classification import ClassificationTrainer
+from ..trainers.processes import copy_from_main, on_main
 from .progress import ShowProgress
+
+
+class _FetchBest(TrainerCallback):
+    """Trainer's last log comes just before it loads the best checkpoint, which only the main process has written."""
+
+    def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **kwargs: Any) -> None:
+        if args.load_best_model_at_end and "train_loss" in logs:
+            best = _fetched(Path(args.output_dir), lambda: state.best_model_checkpoint)
+            state.best_model_checkpoint = best and str(best)
+
+
+def _fetched(folder: Path, find: Callable[[], PathLike | None]) -> Path | None:
+    """This machine's copy, in `folder`, of the checkpoint that the main process finds."""
+    if (found := on_main(find)) is None:
+        return None
+    copy_from_main(checkpoint := folder / Path(found).name)
+    return checkpoint
 
 
 def silence(trainer: BaseTrainer) -> None:
@@ -34,9 +54,10 @@ def run_stage(trainer: BaseTrainer, title: str, options: dict[str, Any]) -> None
     silence(trainer)
     progress = ShowProgress(title, bar=is_main_process() and not options.get("disable_tqdm"))
     signals = SaveOnSignal(trainer.accelerator)
-    trainer.add_callback(progress)
-    trainer.add_callback(signals)
-    if checkpoint := newest_complete(Path(trainer.args.output_dir)):
+    folder = Path(trainer.args.output_dir)
+    for callback in (progress, signals, _FetchBest):
+        trainer.add_callback(callback)
+    if checkpoint := _fetched(folder, lambda: newest_complete(folder)):
         tell(title, f"going on from {checkpoint.name}")
     try:
         with signals.listening():
@@ -44,6 +65,7 @@ def run_stage(trainer: BaseTrainer, title: str, options: dict[str, Any]) -> None
     finally:
         progress.close()
         trainer.remove_callback(progress)
+        trainer.remove_callback(_FetchBest)
 
 
 def predictor_of(trainer: ClassificationTrainer) -> Predictor:

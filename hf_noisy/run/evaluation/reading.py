@@ -83,11 +83,13 @@ class Trial:
 
     def predict(self, batch_size: int) -> tuple[list[Guesses], int]:
         """Each model's labels for the scored rows, and the number of texts that any of them had to cut."""
+        from ..sharing import predict_together
+
         rows, found, cut = self.record.examples.select(self.scored), [], set[int]()
         for model, names in zip(self.models, self.names, strict=True):
             encoding = model.task.encoding()(model.classes)
             with model.in_use(batch_size) as predictor:
-                labels, confidence = encoding.predict(predictor, rows.text_columns)
+                labels, confidence = predict_together(encoding, predictor, rows.text_columns)
                 if not encoding.by_word:
                     cut.update(np.flatnonzero(predictor.is_cut(rows.text_columns)).tolist())
             found.append(Guesses(_translated(labels, names, rows), confidence))

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from ...errors import InputError
 from ...files import PARTIAL_PREFIX, check_writable, read_versioned, write_text, write_versioned
 from ...output.console import is_main_process
-from ...trainers.processes import on_main
+from ...trainers.processes import from_all, on_main
 from . import migrations
 from .folder import CHECKPOINTS, CONTENTS, FORMAT_VERSION, RECIPE
 
@@ -20,7 +20,9 @@ _LOCK = ".lock"
 
 
 def check_folder(folder: Path, *, resume: bool, contents: tuple[str, ...] = CONTENTS) -> None:
-    """Refuse a folder that a run would have to overwrite, or could not write to."""
+    """Refuse a folder that a run would have to overwrite, or could not write to. Only the main process has results."""
+    if not is_main_process():
+        return
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Give a folder as --output-dir.")
     check_writable(folder)
@@ -67,6 +69,7 @@ def claimed(
         write_versioned(folder / RECIPE, {"recipe": recipe}, FORMAT_VERSION)
         return True
 
+    _check_machines_agree(from_all(recipe))
     with ExitStack() as stack:
         is_new = on_main(claim)
         try:
@@ -81,6 +84,16 @@ def claimed(
                     if not existed:
                         folder.rmdir()
             raise
+
+
+def _check_machines_agree(recipes: list[dict[str, Any]]) -> None:
+    """Each reads its own copy of the data and the model, and a recipe has their hashes."""
+    for process, recipe in enumerate(recipes):
+        if names := [name for name in recipe if name.startswith("the ") and recipe[name] != recipes[0].get(name)]:
+            raise InputError(
+                f"Process {process} differs from the main one in {names[0]}. Give every machine the same files and "
+                "the same command."
+            )
 
 
 def _has_saved_work(folder: Path, contents: tuple[str, ...]) -> bool:
