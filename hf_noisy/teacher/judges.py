@@ -29,3 +29,25 @@ def choose_judges(given: np.ndarray, answers: AllowedClasses, sample: Sample) ->
     count, truth = int(own.sum()), sample.truth[own]
     least = count if misses_a_class(given, truth) else count // 4
     return Judges(rows, max(3 * count // 2 - 3 * int((truth == given[sample.rows[own]]).sum()), least))
+
+
+def stand_in_labels(
+    scores: np.ndarray, given: np.ndarray, allowed: np.ndarray, judges: np.ndarray, slip_rate: float, keys: np.ndarray
+) -> np.ndarray:
+    """The `given` labels and, for each of the `judges` without one, such as a trusted row, one that it might have had.
+
+    Some are slips, as `keys` draws them. The texts' `scores` have learned the labels' consistent mistakes, so as far
+    as they miss the truth more often than they miss the labels, their surest misses are such mistakes. Their other
+    misses are their own fault, and there the label is right.
+    """
+    lacking, guesses, labels, pool = judges[given[judges] < 0], scores.argmax(1), given.copy(), given[given >= 0]
+    labels[lacking] = np.where(allowed[lacking], scores[lacking], -np.inf).argmax(1)
+    if not len(pool):
+        return labels
+    margins = scores[lacking].max(1) - scores[lacking, labels[lacking]]
+    excess = round((margins > 0).sum() - (guesses[given >= 0] != pool).mean() * len(lacking))
+    mistakes = lacking[np.argsort(-margins)[: max(0, excess)]]
+    labels[mistakes] = guesses[mistakes]
+    slips = lacking[np.argsort(keys[lacking])[: round(slip_rate * len(lacking))]]
+    labels[slips] = np.sort(pool)[keys[slips] % len(pool)]
+    return labels

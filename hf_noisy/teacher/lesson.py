@@ -7,9 +7,7 @@ import numpy as np
 
 from ..labels.sample import Comparison
 from .answers import restricted
-
-# A short fine-tuning underfits soft targets, so they are the posterior raised to this power.
-_SHARPNESS = 2
+from .config import CONFIG
 
 
 @dataclass(frozen=True)
@@ -51,4 +49,4 @@ class Lesson:
         if not self.followed:
             given = self.unanswered[:, None]
             allowed = (given < 0) | (given == np.arange(self.posterior.shape[1]))
-        return restricted(self.posterior**_SHARPNESS, allowed)
+        return restricted(self.posterior**CONFIG.sharpness, allowed)

@@ -6,7 +6,8 @@ from sklearn.metrics import roc_auc_score
 
 from hf_noisy.labels.fairness import looks_random
 from hf_noisy.labels.sample import Comparison
-from hf_noisy.teacher import AllowedClasses, ClassTeacher, Lesson, views
+from hf_noisy.teacher import AllowedClasses, ClassTeacher, Lesson
+from hf_noisy.teacher.config import CONFIG
 from hf_noisy.teacher.evidence.ngrams import NgramView
 from hf_noisy.teacher.evidence.ridge import Ridge
 
@@ -104,7 +105,7 @@ def test_unlabelled_rows_get_a_class():
 
 
 def test_rows_beyond_the_exact_solution_are_mended_too(monkeypatch):
-    monkeypatch.setattr(views, "BASIS", 250)
+    monkeypatch.setattr(CONFIG, "basis", 250)
     assert accuracy(teach(np.arange(100))) > 1 - WRONG.mean() + 0.12
 
 
@@ -141,7 +142,7 @@ def test_copies_take_their_answer_and_teach_nothing():
 
 @pytest.mark.parametrize("answered", [0, 100])
 def test_classes_of_a_few_rows_keep_their_labels_in_a_large_data_set(answered, monkeypatch):
-    monkeypatch.setattr(views, "BASIS", 250)
+    monkeypatch.setattr(CONFIG, "basis", 250)
     given = np.concatenate([TRUE[:-4], [4, 5, 5, 5]])
     teacher = ClassTeacher.prepare(TEXTS, EMBEDDINGS, given, list("abcdef"))
     lesson = teacher.update(AllowedClasses(range(answered), np.eye(6)[given[:answered]], ["random"] * answered))

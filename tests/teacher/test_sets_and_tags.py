@@ -9,7 +9,7 @@ from support import CLASSES, FILLER, make_task_rows
 from hf_noisy.constants import DISPUTED
 from hf_noisy.errors import InputError
 from hf_noisy.teacher import AllowedClasses, ClassTeacher, SetTeacher, TagTeacher, load_teacher
-from hf_noisy.teacher.evidence import views
+from hf_noisy.teacher.config import CONFIG
 from hf_noisy.teacher.outputs import tags
 
 TAGS = ["O", "B-PER", "I-PER"]
@@ -73,7 +73,7 @@ def test_corrections_teach_what_no_rule_knows_and_a_bare_no_does_no_harm():
 
 @pytest.mark.parametrize("basis", [4000, 200], ids=["whole", "beyond the basis"])
 def test_wrong_classes_are_mended_and_a_rare_one_survives(basis, monkeypatch):
-    monkeypatch.setattr(views, "BASIS", basis)
+    monkeypatch.setattr(CONFIG, "basis", basis)
     rows = make_task_rows("multilabel", 400, noise=0.3)
     given, gold = (
         np.array(

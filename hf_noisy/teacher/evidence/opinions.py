@@ -5,18 +5,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..combine import Evidence
+from ..config import CONFIG
 from .ridge import Ridge
-from .views import Core
+from .views import VIEWS, Core
+
+OPINIONS = (*VIEWS, "nearest rows")
 
 
 class Batch(NamedTuple):
-    """Rows to be judged: their vectors in each view, their weights on the nearest basis rows, and their labels."""
+    """Rows to be judged: their vectors in each view, their weights on the nearest basis rows, and their labels.
+
+    `log_prior` is what their votes say, and `testimony` the log-probabilities of a student that has not seen them.
+    """
 
     vectors: list[Any]
     neighbours: Any
     given: np.ndarray
     log_prior: np.ndarray | None
     is_core: bool = False
+    testimony: np.ndarray | None = None
 
 
 class Regressions:
@@ -45,6 +53,13 @@ class Opinions:
         self._regressions = Regressions(core, core.ridges_from(np.flatnonzero(self._known)), targets - self.shares)
         self._sums = core.vectors[1].T @ targets
 
+    def evidence(self, batch: Batch) -> Evidence:
+        """All of them by name, and the student's."""
+        probabilities = self.probabilities(batch)
+        found = {name: one - self.shares for name, one in zip(OPINIONS, probabilities, strict=True)}
+        found |= {"mean opinion": log_mean(probabilities), "class means": self.cosines(batch)}
+        return found if batch.testimony is None else found | {"student": batch.testimony}
+
     def probabilities(self, batch: Batch) -> list[np.ndarray]:
         """Rough ones, which may be negative: a regression's in each view, and the mean of the nearest rows."""
         regressions = [predictions + self.shares for predictions in self._regressions(batch)]
@@ -63,5 +78,5 @@ class Opinions:
 
 def log_mean(probabilities: list[np.ndarray]) -> np.ndarray:
     """The logarithm of the mean of rough `probabilities`, none of which may rule a class out."""
-    floor = 0.15 / probabilities[0].shape[1]
+    floor = CONFIG.floor / probabilities[0].shape[1]
     return np.log(sum(np.maximum(one, floor) for one in probabilities) / len(probabilities))

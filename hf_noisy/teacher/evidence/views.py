@@ -8,15 +8,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
+from ..config import CONFIG
 from .ngrams import NgramView
+from .pairs import PairFeatures
 from .ridge import Ridge, gram_matrix
 
-# The regressions are solved exactly on at most this many rows, and half as many answered ones beside them.
-BASIS = 4000
+VIEWS = ("n-grams", "embeddings")
 _CHUNK = 4000
-_NEIGHBOURS = 20
-# So that a rare class is not lost in a large data set, the basis first takes up to this many rows of each.
-_QUOTA = 100
 # At most this many n-gram entries, of 8 bytes each, are kept between updates. The others are counted again.
 _KEPT_ENTRIES = 100_000_000
 
@@ -53,6 +51,7 @@ class TextViews:
         rows = _choose_basis(labelled, keys, np.zeros(len(keys)) if classes is None else classes)
         self.ngrams = NgramView([texts[row] for row in rows])
         self.centre = embeddings[rows].mean(0, dtype=np.float32)
+        self._pairs = PairFeatures(embeddings[rows]) if embeddings.ndim == 3 else None
         vectors = [self.ngrams.vectors, self._scaled(embeddings[rows])]
         grams = [gram_matrix(own, own) for own in vectors]
         self.basis = Core(rows, vectors, grams, [Ridge(gram, np.arange(len(rows))) for gram in grams])
@@ -65,7 +64,7 @@ class TextViews:
         basis, added = self.basis, np.setdiff1d(answered, self.basis.rows)
         if not len(added):
             return basis
-        added = added[np.argsort(self.keys[added], kind="stable")[: BASIS // 2]]
+        added = added[np.argsort(self.keys[added], kind="stable")[: CONFIG.basis // 2]]
         new = [self.ngrams([self.texts[row] for row in added]), self._scaled(self.embeddings[added])]
         vectors = [sparse.vstack([basis.vectors[0], new[0]], format="csr"), np.vstack([basis.vectors[1], new[1]])]
         edges = [gram_matrix(every, own) for every, own in zip(vectors, new, strict=True)]
@@ -110,7 +109,7 @@ class TextViews:
         return _nearest(gram_matrix(embeddings, self.basis.vectors[1]))
 
     def _scaled(self, embeddings: np.ndarray) -> np.ndarray:
-        return normalize(embeddings - self.centre, copy=False)
+        return normalize(self._pairs(embeddings) if self._pairs else embeddings - self.centre, copy=False)
 
 
 def _choose_basis(labelled: np.ndarray, keys: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -120,13 +119,13 @@ def _choose_basis(labelled: np.ndarray, keys: np.ndarray, classes: np.ndarray) -
     order = np.lexsort((keys, is_copy, classes))
     place_in_class = np.empty(len(keys), dtype=int)
     place_in_class[order] = np.arange(len(keys)) - np.searchsorted(classes[order], classes[order])
-    quota = np.clip(BASIS // (2 * len(np.unique(classes))), 1, _QUOTA)
-    return np.sort(np.lexsort((keys, place_in_class >= quota, is_copy, ~labelled))[:BASIS])
+    quota = np.clip(CONFIG.basis // (2 * len(np.unique(classes))), 1, CONFIG.quota)
+    return np.sort(np.lexsort((keys, place_in_class >= quota, is_copy, ~labelled))[: CONFIG.basis])
 
 
 def _nearest(similarities: np.ndarray) -> Any:
     """Each row's greatest similarities, less the least of those, and scaled to a sum of 1."""
-    count = min(_NEIGHBOURS, similarities.shape[1])
+    count = min(CONFIG.neighbours, similarities.shape[1])
     columns = np.argpartition(similarities, -count, axis=1)[:, -count:]
     values = np.take_along_axis(similarities, columns, axis=1)
     weights, starts = values - values.min(1, keepdims=True), np.arange(0, values.size + 1, count)

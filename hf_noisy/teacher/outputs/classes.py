@@ -1,30 +1,77 @@
 """The teacher for one class a row."""
 
+import copy
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from ..aided import FOLDS, Aided
+from ..aided import LABEL, NEAR_LABEL, SMALL_CLASS, TEXTS, Aided
 from ..answers import AllowedClasses, restricted
 from ..base import Teacher
-from ..evidence.opinions import Batch
+from ..combine import Evidence
+from ..config import CONFIG
+from ..evidence.opinions import Batch, Opinions, log_mean
+from ..evidence.scales import misses_are_near, places_by_name
+from ..evidence.slips import one_hot
 from ..evidence.views import Core, TextViews
-from ..judges import Judges
+from ..judges import Judges, stand_in_labels
 from ..unaided import Unaided
 
 
 class ClassTeacher(Teacher):
     """A row has one label, its class.
 
+    Its `vectors` may be `[rows, 3, d]`, for pairs: of both texts together, and of each alone.
+
     Attributes:
+        testimony: `[rows, K]` log-probabilities from a student that saw neither the row nor its answer, if any.
+        declared_places: each class's place on a scale, if the user has said that they form one.
         log_prior: `[rows, K]`, for a subclass that knows more of each row than one label. Each batch carries it.
     """
 
     kind = "classes"
     one_per_row = True
     log_prior: np.ndarray | None = None
+
+    def __init__(
+        self,
+        *arguments: Any,
+        testimony: np.ndarray | None = None,
+        declared_places: np.ndarray | None = None,
+        **keywords: Any,
+    ) -> None:
+        super().__init__(*arguments, **keywords)
+        self.testimony, self.declared_places = testimony, declared_places
+
+    def hearing(self, testimony: np.ndarray | None) -> Self:
+        """A teacher of the same rows and answers, with this testimony."""
+        teacher = copy.copy(self)
+        for name in ("_unaided", "_undescribed", "_first_suspicion"):
+            vars(teacher).pop(name, None)
+        teacher.testimony, teacher._lesson = None if testimony is None else testimony.astype(np.float16), None
+        return teacher
+
+    def predict(self, texts: Sequence[Any], vectors: np.ndarray, labels: np.ndarray | None = None) -> np.ndarray:
+        """No student has testified on new rows, so they are judged by weights that do not count on one."""
+        if self.testimony is None:
+            return super().predict(texts, vectors, labels)
+        return self.hearing(None).predict(texts, vectors, labels)
+
+    @cached_property
+    def places(self) -> np.ndarray | None:
+        """Each class's place on a scale: as declared, or as the names suggest and the rows bear out."""
+        if self.declared_places is not None or (places := places_by_name(self.classes)) is None:
+            return self.declared_places
+        basis = self.views.basis
+        batch = self._batch(basis.rows, basis.vectors, is_core=True)
+        guesses = log_mean(Opinions(basis, one_hot(batch.given, self.choices)).probabilities(batch)).argmax(1)
+        return places if misses_are_near(places, guesses, batch.given) else None
+
+    def _extra_arrays(self) -> dict[str, np.ndarray]:
+        own = {"testimony": self.testimony, "declared_places": self.declared_places}
+        return super()._extra_arrays() | {name: array for name, array in own.items() if array is not None}
 
     @cached_property
     def views(self) -> TextViews:
@@ -33,14 +80,26 @@ class ClassTeacher(Teacher):
     @cached_property
     def _unaided(self) -> Unaided:
         basis = self.views.basis
-        return Unaided(basis, self._batch(basis.rows, basis.vectors, is_core=True), self.labels, self.choices)
+        batch = self._batch(basis.rows, basis.vectors, is_core=True)
+        return Unaided(basis, batch, self.labels, self.choices)
 
     def _sizes(self, texts: Sequence[str]) -> tuple[np.ndarray, int]:
         return np.ones(len(texts), dtype=int), len(texts)
 
     def _batch(self, rows: np.ndarray, vectors: list[Any], is_core: bool = False) -> Batch:
-        log_prior = None if self.log_prior is None else self.log_prior[rows].astype(np.float32)
-        return Batch(vectors, self.views.neighbours[rows], self.labels[rows], log_prior, is_core)
+        log_prior, testimony = (
+            None if values is None else values[rows].astype(np.float32) for values in (self.log_prior, self.testimony)
+        )
+        return Batch(vectors, self.views.neighbours[rows], self.labels[rows], log_prior, is_core, testimony)
+
+    def _evidence(self, batch: Batch, text_scores: np.ndarray) -> Evidence:
+        """What is known of these rows before any answer."""
+        label, in_small_class = self._unaided.label_evidence(batch)
+        evidence = {LABEL: label, SMALL_CLASS: in_small_class, TEXTS: text_scores}
+        if self.places is not None:
+            steps = abs(self.places[batch.given.clip(min=0), None] - self.places) * (batch.given[:, None] >= 0)
+            evidence[NEAR_LABEL] = -steps.astype(np.float32)
+        return evidence
 
     def _teach(self, answers: AllowedClasses, judges: Judges) -> np.ndarray:
         useful = answers.take(answers.allowed.sum(1) < self.choices, self.starts).without_copies(self.starts)
@@ -88,9 +147,10 @@ class ClassTeacher(Teacher):
         allowed = np.ones(scores.shape, dtype=bool)
         allowed[place[answers.rows]] = answers.allowed
         allowed[place[anchors]] = self.labels[anchors, None] == np.arange(self.choices)
-        fold = np.where(allowed.all(1), -1, self.keys[core.rows] % FOLDS)
-        evidence = [*self._unaided.label_evidence(batch), scores]
-        return Aided(core, batch, evidence, allowed, fold, place[np.concatenate([judges.rows, anchors])])
+        fold = np.where(allowed.all(1), -1, self.keys[core.rows] % CONFIG.folds)
+        judging, draws = place[np.concatenate([judges.rows, anchors])], self.keys[core.rows] >> 8
+        labels = stand_in_labels(scores, batch.given, allowed, judging, self._before_answers().slip_rate, draws)
+        return Aided(core, batch, self._evidence(batch, scores), allowed, fold, judging, labels)
 
     def _predict(
         self, texts: Sequence[str], vectors: np.ndarray, labels: np.ndarray, log_prior: np.ndarray | None = None
@@ -105,4 +165,4 @@ class ClassTeacher(Teacher):
         scores = self._unaided.text_scores(batch)
         if self._aided is None:
             return self._unaided.posterior(batch, scores)
-        return self._aided.posterior(batch, [*self._unaided.label_evidence(batch), scores])
+        return self._aided.posterior(batch, self._evidence(batch, scores))

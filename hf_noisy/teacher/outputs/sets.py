@@ -10,13 +10,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from ...constants import IGNORE_INDEX
 from ..answers import AllowedClasses
 from ..base import Teacher
 from ..evidence.views import TextViews
+from ..fitting import maximise
 from ..judges import Judges
 
 # The noise model is fitted to at most this many labels.
@@ -114,8 +114,8 @@ class _NoiseModel:
     def fit(self, opinions: np.ndarray, given: np.ndarray, truth: np.ndarray) -> None:
         possible = np.stack([truth != 1, truth != 0])
 
-        def loss(standardised: np.ndarray) -> float:
-            self.parameters = _CENTRE + _SPREAD * standardised
-            return standardised @ standardised / 2 - np.log((self._joint(opinions, given) * possible).sum(0)).sum()
+        def log_likelihood(parameters: np.ndarray) -> float:
+            self.parameters = parameters
+            return np.log((self._joint(opinions, given) * possible).sum(0)).sum()
 
-        self.parameters = _CENTRE + _SPREAD * minimize(loss, np.zeros(len(_CENTRE)), method="L-BFGS-B").x
+        self.parameters = maximise(log_likelihood, _CENTRE, _SPREAD, has_gradient=False)

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import minimize
 from scipy.special import softmax
 
 from ...data.votes.ballots import Votes
-from ..label_model import SLIP
+from ..config import CONFIG
+from ..fitting import maximise
 
 # How far the vote of a source that counts in full may be off, in log-odds.
 _SPREAD = 1.0
@@ -20,15 +20,13 @@ def fit_offsets(scores: np.ndarray, features: Any, spreads: np.ndarray, likeliho
     The model is softmax(`scores` + `features` @ weights), where `features` has a line for each class of each row.
     """
 
-    def loss_and_gradient(standardised: np.ndarray) -> tuple[float, np.ndarray]:
-        prior = softmax(scores + (features @ (spreads * standardised)).reshape(scores.shape), axis=1)
-        joint = prior * (likelihoods + SLIP)
+    def log_likelihood(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        prior = softmax(scores + (features @ weights).reshape(scores.shape), axis=1)
+        joint = prior * (likelihoods + CONFIG.slip)
         total = joint.sum(1, keepdims=True)
-        gradient = spreads * (features.T @ (prior - joint / total).ravel())
-        return standardised @ standardised / 2 - np.log(total).sum(), standardised + gradient
+        return np.log(total).sum(), features.T @ (joint / total - prior).ravel()
 
-    start = np.zeros(len(spreads))
-    return spreads * minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"maxiter": 50}).x
+    return maximise(log_likelihood, np.zeros(len(spreads)), spreads)
 
 
 def source_corrections(

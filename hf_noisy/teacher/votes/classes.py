@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from ..aided import FOLDS, Aided
+from ..aided import TEXTS, Aided
 from ..answers import AllowedClasses
+from ..combine import Evidence
+from ..config import CONFIG
 from ..evidence.opinions import Batch
 from ..evidence.views import Core
 from ..judges import Judges
-from ..label_model import SLIP, Evidence
 from .calibration import source_corrections
 from .consensus import Consensus
 from .described import DescribedTeacher
@@ -39,7 +40,7 @@ class VoteTeacher(WithVotes, DescribedTeacher):
         # Descriptions are weighed against the votes as they were before any answer.
         _ = self._unaided
         if len(own):
-            scores, folds = np.log(consensus.beliefs[own.rows] + 1e-6), self.keys[own.rows] % FOLDS
+            scores, folds = np.log(consensus.beliefs[own.rows] + 1e-6), self.keys[own.rows] % CONFIG.folds
             self.log_prior = consensus.by_votes + source_corrections(
                 self.votes, consensus.source_weights, scores, own.rows, own.allowed, folds
             )
@@ -65,11 +66,11 @@ class _Blend:
     """What the answers teach, mixed with the consensus. A good crowd knows more than a hundred answers can add."""
 
     def __init__(self, aided: Aided, consensus: np.ndarray, judges: np.ndarray, allowed: np.ndarray) -> None:
-        old, new = ((beliefs[judges] * (allowed + SLIP)).sum(1) for beliefs in (consensus, aided.beliefs))
+        old, new = ((beliefs[judges] * (allowed + CONFIG.slip)).sum(1) for beliefs in (consensus, aided.beliefs))
         shares = np.linspace(0, 1, 21, dtype=np.float32)
         self._share = shares @ softmax(np.log(old + shares[:, None] * (new - old)).sum(1))
         self._aided, self.beliefs = aided, consensus + self._share * (aided.beliefs - consensus)
 
     def posterior(self, batch: Batch, unaided: Evidence) -> np.ndarray:
-        consensus = softmax(batch.log_prior + unaided[-1], axis=1)
+        consensus = softmax(batch.log_prior + unaided[TEXTS], axis=1)
         return consensus + self._share * (self._aided.posterior(batch, unaided) - consensus)

@@ -7,7 +7,8 @@ import numpy as np
 
 from ...data.votes.ballots import Ballots, Votes
 from ..base import Teacher
-from ..evidence.views import BASIS, TextViews
+from ..config import CONFIG
+from ..evidence.views import TextViews
 
 _PREFIX = "votes_"
 
@@ -32,7 +33,9 @@ class WithVotes(Teacher):
     def views(self) -> TextViews:
         """The basis leaves room for rows without a vote, for rules miss whole kinds of text."""
         voted, preferred = np.flatnonzero(self.votes.has_vote), np.zeros(len(self.texts), dtype=bool)
-        preferred[voted[np.argsort(self.keys[voted])[: 3 * BASIS // 4 if self.votes.is_rule.any() else None]]] = True
+        preferred[
+            voted[np.argsort(self.keys[voted])[: 3 * CONFIG.basis // 4 if self.votes.is_rule.any() else None]]
+        ] = True
         return TextViews(self.texts, self.vectors, preferred, self.keys, None if self.votes.sets else self.labels)
 
     def _extra_arrays(self) -> dict[str, np.ndarray]:
