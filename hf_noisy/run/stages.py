@@ -14,7 +14,7 @@ from ..output.console import tell
 from ..output.hub import Destination
 from ..review.judging import judge
 from ..tasks import TaughtTask
-from ..trainers.processes import on_main
+from ..trainers.processes import join, on_main
 from .confidence import StoredConfidence
 from .config import RunConfig
 from .estimates import estimate_noise
@@ -22,6 +22,7 @@ from .inputs import Inputs
 from .llm_labels import checked_by, labelled_by
 from .planning.plan import Plan, make_plan
 from .planning.training_arguments import typed_for_run
+from .sharing import embedding_together
 from .storage.folder import CHECKPOINTS, METRICS, MODEL, RunFolder
 from .storage.results import repeatable_options, write_results
 from .storage.workspace import begun_with, claimed
@@ -38,7 +39,8 @@ def execute(config: RunConfig, inputs: Inputs) -> RunFolder:
     if "resume_from_checkpoint" in arguments:
         raise InputError("Use --resume in place of --resume-from-checkpoint: it finds the checkpoint itself.")
     destination = Destination.take_from(arguments, folder)
-    plan = make_plan(config, inputs, arguments, begun_with(folder) if config.resume else {})
+    join(**arguments)
+    plan = make_plan(config, inputs, arguments, on_main(lambda: begun_with(folder)) if config.resume else {})
     with claimed(folder, plan.recipe, resume=config.resume):
         if on_main((folder / METRICS).exists):
             tell("Resume", f"{folder} is already finished")
@@ -71,7 +73,7 @@ def _run(plan: Plan, folder: Path) -> None:
     teacher = None
     if isinstance(inputs.task, TaughtTask):
         embedder = plan.embedder()
-        teacher, judgement = on_main(lambda: teach(inputs, embedder, plan.seed, plan.unlabelled))
+        teacher, judgement = embedding_together(embedder, lambda: teach(inputs, embedder, plan.seed, plan.unlabelled))
         found["embedder"] = describe_embedder(embedder)
         del embedder
         if plan.follows_teacher:
@@ -82,9 +84,10 @@ def _run(plan: Plan, folder: Path) -> None:
     plan = replace(plan, inputs=inputs)
 
     student = train_student(plan, teacher, folder)
+    found |= student.results()
 
     def write() -> None:
-        found.update(student.results(), estimates=estimate_noise(inputs) | student.estimates)
+        found["estimates"] = estimate_noise(inputs) | student.estimates
         found["calibration"], confidence = calibrate(inputs, teacher, student.trainer, student.held_out)
         _export(student, inputs, found, confidence, folder / MODEL)
         write_results(folder, inputs, teacher, student.scores, found, started)

@@ -25,6 +25,7 @@ from ..planning.plan import Plan
 from ..planning.training_arguments import build_config
 from ..runner import predictor_of, run_stage, take_shortcuts
 from ..scores import LabelScores
+from ..sharing import predict_together
 from ..sources import with_consensus
 from ..storage.folder import CHECKPOINTS
 from ..storage.workspace import once
@@ -50,7 +51,7 @@ class Student:
     held_out: HeldOut | None
 
     def results(self) -> dict[str, Any]:
-        """Its part of `metrics.json`, with the scores on the validation and test rows. One process can ask alone."""
+        """Its part of `metrics.json`, with the scores on the validation and test rows. Call it on every process."""
         trainer, inputs, evaluation, by_class = self.trainer, self.plan.inputs, {}, dict[str, Any]()
         splits = {
             "validation": (inputs.validation, inputs.trusted_validation),
@@ -167,7 +168,7 @@ def build_trainer(plan: Plan, rows: Examples, targets: np.ndarray | None, checkp
 
 def predictions(trainer: ClassificationTrainer, examples: Examples) -> list[Label]:
     """The labels that the saved model will give to the examples."""
-    return trainer.encoding.predict(predictor_of(trainer), examples.text_columns)[0]
+    return predict_together(trainer.encoding, predictor_of(trainer), examples.text_columns)[0]
 
 
 def _rows_to_score(examples: Examples, train: Examples) -> tuple[Examples, dict[str, Any]]:
