@@ -126,11 +126,14 @@ def way_settings(grid: Grid, model: str, noise_name: str, way: str) -> dict[str,
     """`joint_0.7` is a step of the search for `beta_min`, whose best value on the noisy validation rows serves all."""
     name, _, number = way.partition("_")
     if way in ("ce", "defaults"):
-        return {"loss_type": "ce"} if way == "ce" else {}
+        return {"loss_type": "ce"} if way == "ce" else {"beta_mode": "joint"}
     if name == "joint" and number:
-        return {"beta_min": float(number)}
+        return {"beta_min": float(number), "beta_mode": "joint"}
     best = best_beta(read_results(grid.file), model, noise_name)
-    return {"beta_min": best, **({"loss_type": way} if way in OTHER_LOSSES else {"beta_mode": name})}
+    return {
+        "beta_min": best,
+        **({"loss_type": way, "beta_mode": "joint"} if way in OTHER_LOSSES else {"beta_mode": name}),
+    }
 
 
 def fit_auto(recipe: Recipe, rows: Rows, test: Rows, seed: int, folder: Path) -> dict[str, Any]:
@@ -202,7 +205,7 @@ def _by_way(noise_name: str) -> Table:
     columns = list(product(("bert", "bilstm"), (("last", "accuracy"), ("best", "chosen_accuracy"))))
     yield ["", *(f"{MODELS[model].title}, {epoch} epoch" for model, (epoch, _) in columns)]
     for way in (*WAYS, *OTHER_LOSSES, "defaults", "auto"):
-        title = {"defaults": "`NoisyConfig`'s defaults", "auto": "`fit` with `auto`"}.get(way, f"`{way}`")
+        title = {"defaults": "`joint`, with its default `beta_min`", "auto": "`fit` with `auto`"}.get(way, f"`{way}`")
         yield [title, *(figure(f"jin/{model}/{noise_name}/{way}/*", key) for model, (_, key) in columns)]
 
 

@@ -22,6 +22,13 @@ _SEPARATOR_OF = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t"}
 _FORMATS = "CSV, TSV, JSON Lines, JSON, Parquet or .xlsx"
 
 
+def as_sources(given: Any) -> list[Any]:
+    """One source or several. A list of dicts is one table."""
+    if not isinstance(given, list | tuple):
+        return [] if given is None else [given]
+    return [given] if given and isinstance(given[0], dict) else list(given)
+
+
 def open_table(
     source: Any, expected: Collection[str] = (), split: str = "train", named: Collection[str] = ()
 ) -> Table:

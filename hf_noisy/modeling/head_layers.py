@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from ..errors import InputError
 from .fitted_head import FittedHead, centre_and_spread
 from .freezing import layer_stack
-from .loading import last_linear
+from .loading import last_linear, output_layers
 from .mean_layer import add_mean_layer, can_add_mean_layer, has_mean_layer
 from .sentence_encoder import read_modules
 from .wrapper import logits_of
@@ -72,6 +72,11 @@ class HeadLayers:
         if self.dense is not None:
             self.dense.requires_grad_(False)
 
+    def thaw(self) -> None:
+        """Let the dense layer be trained again."""
+        if self.dense is not None:
+            self.dense.requires_grad_(True)
+
     @property
     def pooling(self) -> str | None:
         """The mode of `Pooling` under which `Embedder.pooled` gives what `read` does, if there is one."""
@@ -111,6 +116,20 @@ class HeadLayers:
         gram = rows.T @ rows
         constant = torch.linalg.solve(gram + 1e-6 * gram.diagonal().mean() * torch.eye(len(gram)), rows.sum(0))
         self.output.weight.add_(torch.outer(head.bias, constant.to(head.bias)))
+
+
+def has_new_head(model: Any) -> bool:
+    """Whether this is a stock classifier whose output layer is still random, and whose head is all to be trained."""
+    is_stock = type(model).__module__.startswith("transformers.") and not getattr(model, "is_quantized", False)
+    if not (is_stock and output_layers(model)):
+        return False
+    head = HeadLayers(model)
+    if not all(layer.weight.requires_grad for layer in (head.output, head.dense) if layer is not None):
+        return False
+    if head.output.bias is None:
+        return not has_fitted_head(model.config) and type(model).__name__ not in (model.config.architectures or ())
+    # Transformers starts every bias at 0, and any training moves it.
+    return not head.output.bias.any()
 
 
 def has_fitted_head(config: Any) -> bool:

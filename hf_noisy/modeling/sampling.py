@@ -8,6 +8,8 @@ import torch
 
 # Rows are sorted by length within windows of this many steps: little padding, yet new batches every epoch.
 _WINDOW = 48
+# What a reviewer said of a row. No model takes these as inputs.
+ANSWER_COLUMNS = ("is_correct", "corrected_label", "drawn", "dropped")
 
 
 class Draw(NamedTuple):
@@ -96,4 +98,4 @@ class DrawnRows(torch.utils.data.Dataset[dict[str, Any]]):
 
 
 def without_marks(row: dict[str, Any], draw: Draw) -> dict[str, Any]:
-    return {name: value for name, value in row.items() if name != "is_correct"}
+    return {name: value for name, value in row.items() if name not in ANSWER_COLUMNS}

@@ -15,6 +15,7 @@ from ..data.examples import Examples, digest
 from ..data.frames import index_of
 from ..data.loading import find_texts, read_held_out_examples, read_training_examples
 from ..data.named import fetch_dataset
+from ..data.reading import as_sources
 from ..errors import InputError, listing, quoted
 from ..files import PathLike
 from ..flags import option
@@ -75,7 +76,7 @@ class SheetConfig:
 
     @property
     def sheets(self) -> list[Any]:
-        return _as_sources(self.reviewed)
+        return as_sources(self.reviewed)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,13 +91,6 @@ class DataConfig(SheetConfig, TableConfig, CorpusConfig):
     trusted_validation: bool = option(False, "the validation labels are right")
     test: Any = option(None, "rows that are only scored", metavar="FILE")
     trusted_test: bool = option(False, "tell the report and the card that the test labels are right")
-
-
-def _as_sources(given: Any) -> list[Any]:
-    """One source or several. A list of dicts is one table."""
-    if not isinstance(given, list | tuple):
-        return [] if given is None else [given]
-    return [given] if given and isinstance(given[0], dict) else list(given)
 
 
 @dataclass(frozen=True)
@@ -267,7 +261,7 @@ def read_texts(source: Any, named: Columns, task: str = "sequence", **how: Any) 
 def read_unlabeled(sources: Any, columns: Columns, task: str = "sequence", **how: Any) -> list[str]:
     """The training file's `columns` are used where a source has them."""
     return [
-        text for source in _as_sources(sources) for text in read_texts(source, Columns(), task, hint=columns, **how)
+        text for source in as_sources(sources) for text in read_texts(source, Columns(), task, hint=columns, **how)
     ]
 
 

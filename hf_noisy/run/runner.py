@@ -15,6 +15,7 @@ from ..trainers.callbacks import SaveOnSignal
 from ..trainers.checkpoints import newest_complete
 from ..trainers.classification import ClassificationTrainer
 from ..trainers.processes import copy_from_main, on_main
+from ..trainers.teaching import TeachingTrainer
 from .progress import ShowProgress
 
 
@@ -43,6 +44,9 @@ def silence(trainer: BaseTrainer) -> None:
 def take_shortcuts(trainer: BaseTrainer) -> None:
     """Speed-ups that a trainer leaves off by itself, so that it repeats stock Trainer to the last bit."""
     trainer.model.skips_unread_tokens = True
+    if isinstance(trainer, TeachingTrainer):
+        # A run has a teacher of its own.
+        trainer.scores_with_teacher = False
     # With dropout on a CPU, SDPA falls back to float32, and plain attention in bf16 is the faster one.
     if trainer.args.use_cpu and trainer.args.bf16:
         for network in trainer.model.networks():

@@ -5,41 +5,37 @@ import warnings
 from abc import abstractmethod
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import Any, ClassVar
 
-import datasets
-import numpy as np
 import torch
 from peft import PeftModel
 from torch import Tensor, nn
 from transformers import DataCollatorWithPadding, PreTrainedTokenizerBase, set_seed
 from transformers.trainer_utils import number_of_arguments
 
-from ..constants import IGNORE_INDEX, NOT_CHECKED, RIGHT, WRONG
-from ..errors import InputError, listing
+from ..errors import InputError
 from ..losses import ce
 from ..modeling import loading
 from ..modeling.adapters import add_adapter
-from ..modeling.collator import DataCollatorForNoisyLabels
 from ..modeling.freezing import disable_dropout, freeze_lower_layers
 from ..modeling.head_layers import HeadLayers, has_fitted_head
-from ..modeling.rows import as_dataset, column_names, is_stream
-from ..modeling.sampling import RowPreparer, without_marks
+from ..modeling.rows import as_dataset
 from ..modeling.used_rows import UsedRows, find_used_rows
 from ..modeling.wrapper import ModelWrapper, stock_model
 from ..tasks.detection import choose_task
 from .callbacks import AfterOptimizerStep
-from .long_texts import LongTextTrainer
+from .labelled_rows import LabelledRowsTrainer
 from .suitability import check_method_suits
 
 
-class ClassificationTrainer(LongTextTrainer):
-    """Takes all of `Trainer`'s arguments, in its order, and `peft_config`.
+class ClassificationTrainer(LabelledRowsTrainer):
+    """Takes all of `Trainer`'s arguments, in its order, and `peft_config` and `reviewed`.
 
     `model` may be a Hub name or a folder as well as an object. Data sets may hold raw text and class names, as
     each task describes, or be tokenised already. `eval_loss` is plain cross-entropy under every method, and
     `compute_metrics` defaults to the task's own metrics.
+
+    `reviewed` is one or more filled review sheets, as `fit` takes them: files, DataFrames or lists of dicts.
     """
 
     # One of the trainer's methods, which all suit the same tasks.
@@ -58,6 +54,7 @@ class ClassificationTrainer(LongTextTrainer):
         compute_metrics: Callable[[Any], dict[str, float]] | None = None,
         *trainer_args: Any,
         peft_config: Any = None,
+        reviewed: Any = (),
         **kwargs: Any,
     ) -> None:
         self.args = args = self._as_config(args)
@@ -83,7 +80,8 @@ class ClassificationTrainer(LongTextTrainer):
         needs_tokenizer = train_dataset is not None and self._needs_tokenizing(train_dataset)
         self.processing_class = self._find_tokenizer(processing_class, source, required=needs_tokenizer)
         self.model = network
-        self.train_dataset = self._prepare_dataset(self._corrected(train_dataset), "train_dataset")
+        self.fits_head = bool(args.fit_head) or (compute_loss_func is None and self._implies_head(train_dataset))
+        self.train_dataset = self._prepare_dataset(self._answered_rows(train_dataset, reviewed), "train_dataset")
         if isinstance(self.processing_class, PreTrainedTokenizerBase):
             args.max_length = loading.choose_max_length(
                 args.max_length, self.processing_class, getattr(network, "config", None)
@@ -117,15 +115,19 @@ class ClassificationTrainer(LongTextTrainer):
         assert self._init_network is not None
         return self._init_network(trial) if number_of_arguments(self._init_network) else self._init_network()
 
+    def _implies_head(self, dataset: Any) -> bool:
+        """Whether to start from a fitted head though `args.fit_head` does not ask for one."""
+        return False
+
     def _build_model(self, network: Any) -> ModelWrapper:
         config: Any = getattr(network, "config", None)
         if hasattr(config, "id2label"):
             self.encoding.configure(config)
             if getattr(config, "pad_token_id", None) is None:
                 config.pad_token_id = getattr(self.processing_class, "pad_token_id", None)
-        if self.args.fit_head:
-            # An adapter that is saved alone must fit the base model as it is.
-            may_grow = self.args.merge_adapter and not isinstance(_inside(network), PeftModel)
+        if self.fits_head:
+            # An adapter that is saved alone must fit the base model as it is, and no model grows unasked.
+            may_grow = self.args.fit_head and self.args.merge_adapter and not isinstance(_inside(network), PeftModel)
             HeadLayers(stock_model(_inside(network))).prepare(may_grow=may_grow)
         # New parts draw their weights without moving the generator that dropout will use.
         with torch.random.fork_rng(devices=[]):
@@ -161,86 +163,6 @@ class ClassificationTrainer(LongTextTrainer):
             if rate := self.args.embedding_learning_rate:
                 rates.append((self.model.used_rows or network.get_input_embeddings(), rate))
         return rates
-
-    # The rows
-
-    def _needs_tokenizing(self, dataset: Any) -> bool:
-        names = column_names(dataset)
-        return (
-            self._reads_text
-            and "input_ids" not in names
-            and self.encoding.text_column in names
-            and hasattr(dataset, "map")
-        )
-
-    def _learns_from_marks(self, dataset: Any) -> bool:
-        """Whether the method needs the wrong labels, with a mark that says so, rather than their corrections."""
-        return False
-
-    def _corrected(self, dataset: Any) -> Any:
-        if dataset is None or "corrected_label" not in column_names(dataset) or self._learns_from_marks(dataset):
-            return dataset
-        if not isinstance(dataset, datasets.Dataset):
-            raise InputError("train_dataset has `corrected_label`, which is read only from a `datasets.Dataset`.")
-        return self.encoding.with_corrections(dataset, "train_dataset")
-
-    def _prepare_dataset(self, dataset: Any, argument: str) -> Any:
-        if isinstance(dataset, dict):
-            return {name: self._prepare_dataset(split, f"{argument}[{name!r}]") for name, split in dataset.items()}
-        if dataset is None or isinstance(dataset, str):
-            return dataset
-        dataset = self.encoding.with_label_ids(as_dataset(dataset, argument), argument)
-        if self._needs_tokenizing(dataset):
-            self.processing_class = self._find_tokenizer(self.processing_class, self.model, required=True)
-            return self.encoding.tokenize(dataset, self.processing_class, self._chunker().most_tokens, argument)
-        names = column_names(dataset)
-        if self._reads_text and hasattr(self.model, "main_input_name") and self.model.main_input_name not in names:
-            text = self.encoding.text_column
-            raise InputError(
-                f"{argument} has neither `{text}` nor `{self.model.main_input_name}`; it has {listing(names)}. "
-                f"Rename your text column: dataset.rename_column('...', '{text}')."
-            )
-        return dataset
-
-    def _build_collator(self, users: Any, network: Any) -> DataCollatorForNoisyLabels:
-        if not isinstance(users, DataCollatorForNoisyLabels):
-            tokenizer = self.processing_class if isinstance(self.processing_class, PreTrainedTokenizerBase) else None
-            users = DataCollatorForNoisyLabels(tokenizer, collator=users)
-        collator = self.encoding.collator(users.tokenizer, network, users.collator)
-        return users if collator is users.collator else replace(users, collator=collator)
-
-    def _read_labels(self) -> None:
-        """Keep the training rows' labels and marks at hand. A stream has none to keep."""
-        self.labels = self.marks = self.corrections = np.zeros(0, dtype=int)
-        self.label_starts = np.zeros(1, dtype=int)
-        if self.train_dataset is None or is_stream(self.train_dataset):
-            return
-        self.labels, self.label_starts = labels = self.encoding.read_labels(self.train_dataset, "train_dataset")
-        self.marks = self.encoding.read_marks(self.train_dataset, labels, "train_dataset")
-        self.encoding.warn_of_labels(self.labels)
-        self.corrections = np.full(len(self.labels), IGNORE_INDEX)
-        if self.task.has_classes and "corrected_label" in column_names(self.train_dataset):
-            self.corrections = self.encoding.read_corrections(self.train_dataset, "train_dataset")
-        corrected = (self.corrections >= 0) & (self.labels >= 0)
-        implied = np.where(self.corrections == self.labels, RIGHT, WRONG)
-        if (clashes := self._rows_with(corrected & (self.marks >= 0) & (self.marks != implied))).size:
-            raise InputError(f"train_dataset, row {clashes[0]}: is_correct and corrected_label contradict each other.")
-        self.marks = np.where(corrected, implied, self.marks)
-
-    def _phases(self) -> list[np.ndarray]:
-        return [self._rows_with(self.labels >= 0)]
-
-    def _token_columns(self) -> tuple[str, ...]:
-        return ("input_ids",) if self.task.has_classes else ("input_ids", "labels")
-
-    def _row_preparer(self) -> RowPreparer:
-        return without_marks
-
-    def evaluate(self, eval_dataset: Any = None, *args: Any, **kwargs: Any) -> dict[str, float]:
-        return super().evaluate(self._prepare_dataset(eval_dataset, "eval_dataset"), *args, **kwargs)
-
-    def predict(self, test_dataset: Any, *args: Any, **kwargs: Any) -> Any:
-        return super().predict(self._prepare_dataset(test_dataset, "test_dataset"), *args, **kwargs)
 
     # Training
 
@@ -291,16 +213,7 @@ class ClassificationTrainer(LongTextTrainer):
         return find_used_rows(self.model, self._training_rows(), padding_id) if exact else None
 
     def describe(self) -> dict[str, Any]:
-        # A run may know of answers that it has already applied to the labels.
-        starts = (
-            self.encoding.row_starts(self.train_dataset, self.label_starts) if len(self.labels) else self.label_starts
-        )
-        reviewed = max(len(self._rows_with(self._answered(), starts)), self.model.info.get("reviewed_rows", 0))
-        counts = {"training_rows": len(starts) - 1, "reviewed_rows": reviewed}
-        return {**super().describe(), "task": self.task.name, "method": self.method, **counts}
-
-    def _answered(self) -> np.ndarray:
-        return (self.marks != NOT_CHECKED) | (self.corrections >= 0)
+        return {**super().describe(), "task": self.task.name, "method": self.method}
 
 
 def _inside(network: nn.Module) -> nn.Module:

@@ -1,5 +1,6 @@
 """Instance-adaptive training with noise-robust losses (Jin, Song, Xu and Yu, 2021)."""
 
+import math
 import warnings
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
@@ -13,7 +14,8 @@ from ..constants import BETA_MODES, DISPUTED, HEAD_TYPES, IGNORE_INDEX, NOT_CHEC
 from ..errors import InputError, check_choice, check_range
 from ..flags import option
 from ..losses import LOSSES, LossFunction, ce, er_gce, lowest_safe_beta
-from ..modeling.rows import as_dataset, column_names, token_counts
+from ..modeling.head_layers import HeadLayers, has_new_head
+from ..modeling.rows import as_dataset, column_names, is_stream, token_counts
 from ..modeling.sampling import Draw, RowPreparer, without_marks
 from .classification import ClassificationTrainer
 from .config import ClassifierConfig
@@ -21,6 +23,8 @@ from .noisy_model import NoisyModel
 
 # A model needs about this long to learn the task. After that it memorises wrong labels, which no loss undoes.
 _WARM_UP_EPOCHS, _WARM_UP_STEPS = 2, 500
+# ER-GCE resists wrong labels best just above the lowest β at which it learns.
+_ABOVE_BOUND = 0.02
 
 
 @dataclass
@@ -31,17 +35,23 @@ class NoisyConfig(ClassifierConfig):
     beta_mode: str = option(
         "auto",
         "`fixed`: β is `beta_min` on every row. `joint`: a head sets β and learns from the same loss. `iterative`: "
-        "the head learns from rows marked right or wrong. `auto`: `iterative` if there are marks, else `joint`.",
+        "the head learns from rows marked right or wrong. These are the paper's. `auto` is `iterative` if there are "
+        "marks, else `joint`; it also starts from a fitted head, and lets the teacher spread the answers.",
     )
-    beta_min: float | None = option(None, "The lowest β. By default 0.8, or more where many classes need it.")
+    beta_min: float | None = option(
+        None, "The lowest β. By default 0.8, or more for many classes; in `auto`, just above ER-GCE's bound."
+    )
     beta_warmup_steps: float | None = option(
         None,
         "Steps at β = 1 before the robust loss starts; below 1, a share of all. By default two epochs or 500 steps, "
-        "whichever is more, but at most half of the run.",
+        "whichever is more, but in the paper's modes at most half of the run; in `auto` with a fitted head, an epoch.",
     )
     head_type: str = option("feedforward", "The quality head's form: `feedforward` or `similarity`.")
     head_learning_rate: float = option(1e-3, "Learning rate of the quality head.")
     _: KW_ONLY
+    fit_head: bool | None = option(  # type: ignore[assignment]
+        None, "Start from a head that is fitted to the frozen encoder. By default `auto` does, if the head is new."
+    )
     row_weight_power: float = option(
         0.0,
         "After the warm-up, a row's loss is weighted by the geometric mean probability of its labels, to this power.",
@@ -92,6 +102,10 @@ class NoisyTrainer(ClassificationTrainer):
       the marks (during warm-up, the head alone), and then through all rows with the head held still. The paper's
       binary cross-entropy is on β; ours is on β̂, because under a high `beta_min` the former saturates.
 
+    Those modes are the paper's. The default, `auto`, is `iterative` if there are marks and else `joint`, and departs
+    from the paper in three ways. A stock classifier whose head is new starts from a fitted one. β is lower, and waits
+    until the model can have learned the task. And with answers, each label gives way to the teacher's likeliest class.
+
     The mean β is logged as `beta`, and the loss on the marks as `quality_loss`. In `iterative` mode, `score_labels`
     also draws on the head, and adds each label's mean `beta`.
 
@@ -101,8 +115,8 @@ class NoisyTrainer(ClassificationTrainer):
         loss_fn: a loss of your own, `(logits, labels, beta) -> one value per label`, in place of `args.loss_type`.
             It gets float32 logits, one β per label, and never the label −100.
 
-    All other arguments are `Trainer`'s, and `peft_config`. `model` may be a Hub name or a folder, and data sets may
-    hold raw `text` and class names.
+    All other arguments are `Trainer`'s, `peft_config` and `reviewed`. `model` may be a Hub name or a folder, and data
+    sets may hold raw `text` and class names.
 
     Example:
         >>> args = NoisyConfig("out", loss_type="er_gce", beta_mode="joint")  # doctest: +SKIP
@@ -113,12 +127,25 @@ class NoisyTrainer(ClassificationTrainer):
 
     config_class = NoisyConfig
     method = "joint"
+    _taught: Tensor | None = None
 
     def __init__(
         self, *args: Any, aux_dataset: Any = None, loss_fn: LossFunction | None = None, **kwargs: Any
     ) -> None:
         self.aux_dataset, self._users_loss = aux_dataset, loss_fn
         super().__init__(*args, **kwargs)
+
+    @property
+    def _is_auto(self) -> bool:
+        """Whether the trainer may go beyond the paper's recipe, as it does for the tasks with classes."""
+        is_robust = self._users_loss is not None or self.args.loss_type != "ce"
+        return self.args.beta_mode == "auto" and is_robust and self.task.has_classes
+
+    def _implies_head(self, dataset: Any) -> bool:
+        network = self.model.model if isinstance(self.model, NoisyModel) else self.model
+        has_rows = dataset is not None and not is_stream(dataset)
+        is_free = self._is_auto and self.args.fit_head is None and self._peft_config is None
+        return is_free and has_rows and has_new_head(network)
 
     def _learns_from_marks(self, dataset: Any) -> bool:
         has_marks = self.aux_dataset is not None or "is_correct" in column_names(dataset)
@@ -167,7 +194,9 @@ class NoisyTrainer(ClassificationTrainer):
             return 1.0
         bound = lowest_safe_beta(max(self.encoding.num_choices, 2))
         if self.args.beta_min is None:
-            return round(max(0.8, bound + 0.05), 2)
+            # Among tags and sets, "none" is so common that a low β would give up on the rest.
+            is_low = self._is_auto and self.task.one_per_row
+            return round(bound + _ABOVE_BOUND if is_low else max(0.8, bound + 0.05), 2)
         if self.loss_fn is er_gce and self.args.beta_min < bound:
             warnings.warn(
                 f"beta_min={self.args.beta_min} is below {bound}, the least at which ER-GCE learns well with "
@@ -208,14 +237,48 @@ class NoisyTrainer(ClassificationTrainer):
         return partial(_with_marks_for_the_head, self._all_marks, self._all_starts, column)
 
     def _warm_up(self) -> float:
-        """The user's `beta_warmup_steps`, or else the share that suits the run's length."""
+        """The user's `beta_warmup_steps`, or else what suits the run's length.
+
+        On a model that has learned nothing yet, the robust loss only rewards guessing the commonest class. So `auto`
+        waits even if that takes the whole run.
+        """
         if self.args.beta_warmup_steps is not None:
             return self.args.beta_warmup_steps
         epochs, steps = max(self.state.num_train_epochs, 1), max(self.state.max_steps, 1)
-        return min(max(_WARM_UP_EPOCHS / epochs, _WARM_UP_STEPS / steps), 0.5)
+        needed = max(_WARM_UP_EPOCHS / epochs, _WARM_UP_STEPS / steps)
+        if not self._is_auto:
+            return min(needed, 0.5)
+        if self.fits_head and self.task.one_per_row:
+            return min(1 / epochs, 0.5)
+        # A stream has no epochs.
+        return math.ceil(steps * min(max(needed, 0.5 * is_stream(self.train_dataset)), 1))
 
     def _warming_up(self) -> bool:
         return self.state.global_step < self._steps(self._warm_up())
+
+    def train(self, *args: Any, **kwargs: Any) -> Any:
+        if self._follows_teacher:
+            self._taught = torch.from_numpy(self.lesson.targets.argmax(1)).to(self.args.device)
+        output = super().train(*args, **kwargs)
+        if self.fits_head and not self.args.fit_head:
+            # The user did not ask for any part of the model to be frozen.
+            HeadLayers(self.model.model).thaw()
+        return output
+
+    @property
+    def _follows_teacher(self) -> bool:
+        """Without answers, the teacher's labels gain about as much as they lose."""
+        return self._is_auto and self._answered().any() and self._can_be_taught()
+
+    def _label_targets(self, chosen: np.ndarray) -> np.ndarray:
+        return self.lesson.targets[chosen] if self._follows_teacher else super()._label_targets(chosen)
+
+    def _targets(self, batch: dict[str, Any]) -> Tensor:
+        """The classes to train on: the teacher's likeliest, or else the given labels."""
+        labels = batch["labels"].long()
+        if self._taught is None:
+            return labels
+        return labels.where(labels == IGNORE_INDEX, self._taught[self._label_indexes(batch)])
 
     def _training_loss(self, model: nn.Module, batch: dict[str, Any]) -> tuple[Tensor, Tensor]:
         iterative = self.beta_mode == "iterative"
@@ -235,11 +298,12 @@ class NoisyTrainer(ClassificationTrainer):
         labelled = labels != IGNORE_INDEX
         self._track("beta", beta, labelled)
         logits = self.encoding.choices(outputs.logits).float()
-        losses = self.loss_fn(logits, labels * labelled, beta)
+        targets = self._targets(batch)
+        losses = self.loss_fn(logits, targets * labelled, beta)
         if losses.shape != labels.shape:
             raise InputError(f"loss_fn must return one value per label, but returned shape {tuple(losses.shape)}.")
         if self.args.row_weight_power and not warming_up:
-            losses = losses * row_weights(logits.detach(), labels, self.args.row_weight_power)
+            losses = losses * row_weights(logits.detach(), targets, self.args.row_weight_power)
         return losses.masked_fill(~labelled, 0.0), outputs.logits
 
     def _quality_loss(self, model: nn.Module, batch: dict[str, Any]) -> tuple[Tensor, Tensor]:
@@ -265,4 +329,5 @@ class NoisyTrainer(ClassificationTrainer):
         info["settings"].update(
             loss_type=loss_type, beta_mode=self.beta_mode, beta_min=self.beta_min, beta_warmup_steps=self._warm_up()
         )
+        info["settings"]["fit_head"] = self.fits_head
         return {**info, "method": "ce" if loss_type == "ce" else self.beta_mode}
