@@ -87,3 +87,18 @@ def tagging_crowd(
         who = rng.choice(people, each, replace=False, p=work / work.sum())
         ballots.append({f"person_{person}": marked(person, spans, len(tags)) for person in who})
     return ballots
+
+
+def rules_and_model(
+    gold: np.ndarray, rng: np.random.Generator, rules: int = 60, accuracy: float = 0.55, each: float = 0.8
+) -> Ballots:
+    """One weak model that votes on every row, and narrow, precise rules of which a row meets `each` on average."""
+    classes = gold.max() + 1
+    wrong = (gold + rng.integers(1, classes, len(gold))) % classes
+    ballots = [{"model": int(vote)} for vote in np.where(rng.random(len(gold)) < accuracy, gold, wrong)]
+    for rule in range(rules):
+        is_right, precision = gold == rule % classes, rng.uniform(0.85, 0.98)
+        chances = np.where(is_right, precision / is_right.mean(), (1 - precision) / (1 - is_right.mean()))
+        for row in np.flatnonzero(rng.random(len(gold)) < chances * each / rules):
+            ballots[row][f"rule_{rule}"] = rule % classes
+    return ballots

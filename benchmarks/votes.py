@@ -6,6 +6,7 @@ Every method has the same student, a logistic regression on frozen MiniLM vector
 import warnings
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -39,9 +40,13 @@ SIMULATED = {
     "careless": "keywords, 4 of them careless",
 }
 SIMULATED_ON = ("hausa", "noisy_ag_news", "sst2")
+NARROW = {"narrow": "60 narrow rules", "mixed": "60 narrow rules and a weak model"}
+TEXTS = {"hausa": "Hausa", "noisy_ag_news": "AG News", "sst2": "SST-2", "noise": "random words"}
 SEEDS, ANSWERS = range(3), 100
 # The true classes of the answered rows. This is the only way in which a gold label reaches a method.
 Answers = dict[int, int]
+# Rows with their votes, their vectors and their true classes.
+Voted = tuple[Examples, np.ndarray, np.ndarray]
 
 
 def fit_student(vectors: np.ndarray, beliefs: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
@@ -132,15 +137,10 @@ def judged(teacher: Teacher, votes: Votes, gold: np.ndarray, prefix: str) -> dic
 
 
 def real_sources(data: Path, name: str, seed: int, _: Path) -> dict[str, Any]:
-    rows, test = read_split(data, name, "train"), read_split(data, name, "test")
-    if (rules := data / name / "rules.csv").exists():
-        train = read_examples([{"text": row["text"]} for row in rows], config=TableConfig(rules=str(rules)))
-    else:
-        train = read_examples([{"text": row["text"], "votes": row["votes"]} for row in rows])
-    embedder, votes, texts = Embedder(MINILM), train.votes, [row["text"] for row in test]
-    vectors, test_vectors = embedder(train.texts), embedder(texts)
-    gold, test_gold = (np.array([train.classes.index(row["gold"]) for row in split]) for split in (rows, test))
-    drawn, found = np.random.default_rng(seed).permutation(len(rows))[:ANSWERS].tolist(), {}
+    (train, vectors, gold), test = real_votes(data, name), read_split(data, name, "test")
+    votes, texts = train.votes, [row["text"] for row in test]
+    test_vectors, test_gold = Embedder(MINILM)(texts), np.array([train.classes.index(row["gold"]) for row in test])
+    drawn, found = np.random.default_rng(seed).permutation(len(train))[:ANSWERS].tolist(), {}
 
     def metric(truth: np.ndarray, beliefs: np.ndarray) -> float:
         guesses = beliefs.argmax(1)
@@ -170,22 +170,55 @@ def real_sources(data: Path, name: str, seed: int, _: Path) -> dict[str, Any]:
     return found
 
 
-def simulated_sources(data: Path, name: str, kind: str, _: Path) -> dict[str, Any]:
-    rows, rng = read_split(data, name, "train", 2000), np.random.default_rng(0)
-    texts, gold = [row["text"] for row in rows], np.unique([row["gold"] for row in rows], return_inverse=True)[1]
-    vectors = Embedder(MINILM)(texts)
+def real_votes(data: Path, name: str) -> Voted:
+    rows = read_split(data, name, "train")
+    if (rules := data / name / "rules.csv").exists():
+        train = read_examples([{"text": row["text"]} for row in rows], config=TableConfig(rules=str(rules)))
+    else:
+        train = read_examples([{"text": row["text"], "votes": row["votes"]} for row in rows])
+    return train, Embedder(MINILM)(train.texts), np.array([train.classes.index(str(row["gold"])) for row in rows])
+
+
+def simulated_votes(data: Path, name: str, kind: str) -> Voted:
+    """On the texts of a data set or, for `noise`, on random words with random vectors and four classes."""
+    rng = np.random.default_rng(0)
+    if name == "noise":
+        texts = [" ".join(f"w{word}" for word in words) for words in rng.integers(300, size=(2000, 8))]
+        gold, vectors = rng.integers(4, size=len(texts)), rng.normal(size=(len(texts), 32))
+    else:
+        rows = read_split(data, name, "train", 2000)
+        texts, gold = [row["text"] for row in rows], np.unique([row["gold"] for row in rows], return_inverse=True)[1]
+        vectors = Embedder(MINILM)(texts)
     ballots = {
         "crowd": lambda: crowds.crowd(vectors, gold, rng),
         "models": lambda: crowds.models(vectors, gold, rng, [6, 2, 1, 1]),
         "keywords": lambda: crowds.keywords(texts, gold, rng),
         "careless": lambda: crowds.keywords(texts, gold, rng, careless=4),
+        "mixed": lambda: crowds.rules_and_model(gold, rng),
+        "narrow": lambda: [
+            {s: c for s, c in own.items() if s != "model"} for own in crowds.rules_and_model(gold, rng)
+        ],
     }[kind]()
     table = [
         {"text": text, "votes": {s: str(c) for s, c in own.items()}} for text, own in zip(texts, ballots, strict=True)
     ]
     train = read_examples(table)
-    votes, gold = train.votes, np.array([train.classes.index(str(label)) for label in gold])
-    teacher = prepare(train, vectors, 0)
+    return train, vectors, np.array([train.classes.index(str(label)) for label in gold])
+
+
+def margin(voted: Callable[[], Voted], _: Path) -> dict[str, Any]:
+    """The consensus beside the majority, on the rows with a vote. It needs none of the peers."""
+    train, vectors, gold = voted()
+    found = {
+        "majority vote": np.array(train.labels),
+        "hf_noisy": prepare(train, vectors, 0).lesson.posterior.argmax(1),
+    }
+    return {method: float(np.mean((labels == gold)[train.votes.has_vote])) for method, labels in found.items()}
+
+
+def simulated_sources(data: Path, name: str, kind: str, _: Path) -> dict[str, Any]:
+    train, vectors, gold = simulated_votes(data, name, kind)
+    votes, teacher = train.votes, prepare(train, vectors, 0)
     beliefs = {peer: join(votes, vectors, {}, 0) for peer, join in PEERS.items()}
     beliefs["hf_noisy"] = teacher.lesson.posterior[votes.has_vote]
     right = {method: float(np.mean(own.argmax(1) == gold[votes.has_vote])) for method, own in beliefs.items()}
@@ -212,6 +245,22 @@ def vote_labels() -> Table:
         yield title, *(_figure(f"real/{name}/*", f"{method} 0 labels") for method in methods)
     for kind, title in SIMULATED.items():
         yield f"simulated: {title}", *(_figure(f"simulated/{kind}/*", method) for method in methods)
+
+
+def _margin(cell: str) -> str:
+    found = [_figure(f"margin/{cell}", method) for method in ("majority vote", "hf_noisy")]
+    return MISSING if MISSING in found else " → ".join(found)
+
+
+def real_margins() -> Table:
+    yield "majority vote → hf_noisy", *(title.split()[0] for title in SETS.values())
+    yield "real sources", *map(_margin, SETS)
+
+
+def vote_margins() -> Table:
+    yield "majority vote → hf_noisy", *TEXTS.values()
+    for kind, title in (SIMULATED | NARROW).items():
+        yield title, *(_margin(f"{kind}/{name}") for name in TEXTS)
 
 
 def vote_students() -> Table:
@@ -243,7 +292,7 @@ def vote_scale() -> Table:
     )
 
 
-TABLES = [vote_labels, vote_students, vote_estimates, vote_scale]
+TABLES = [vote_labels, vote_margins, real_margins, vote_students, vote_estimates, vote_scale]
 
 
 def main() -> None:
@@ -256,6 +305,12 @@ def main() -> None:
     for name in SIMULATED_ON:
         for kind in SIMULATED:
             grid.run(f"simulated/{kind}/{name}", partial(simulated_sources, args.data, name, kind))
+    for name in SETS:
+        grid.run(f"margin/{name}", partial(margin, partial(real_votes, args.data, name)))
+    for name, kind in product(TEXTS, SIMULATED | NARROW):
+        # Random words have no keywords.
+        if name != "noise" or kind not in ("keywords", "careless"):
+            grid.run(f"margin/{kind}/{name}", partial(margin, partial(simulated_votes, args.data, name, kind)))
     grid.run("million", million)
 
 

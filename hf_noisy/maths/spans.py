@@ -31,7 +31,8 @@ def spans_of(tags: Iterable[str]) -> list[Span]:
     """Reads BIO, IOB1, BIOES and BILOU. As in CoNLL's scorer, an `I-` that continues nothing starts a span."""
     spans: list[Span] = []
     open_type = ""
-    for index, (prefix, kind) in enumerate(map(split_tag, tags)):
+    for index, tag in enumerate(tags):
+        prefix, kind = ("S", "") if tag == OUTSIDE else split_tag(tag)
         if kind and kind == open_type and prefix in "IEL":
             spans[-1] = spans[-1]._replace(end=index + 1)
         elif kind:

@@ -212,3 +212,13 @@ def test_a_saved_teacher_keeps_its_votes_and_judges_new_rows(crowd):
     assert loaded.predict(["x", "y", "z"], 3 * np.eye(3, 12)).argmax(1).tolist() == [0, 1, 2]
     assert loaded.predict(["x", "y"], np.zeros((2, 12)), np.array([2, 1])).argmax(1).tolist() == [2, 1]
     assert len(judge_sources(votes, loaded)) == 6
+
+
+@pytest.mark.parametrize("has_model", [False, True], ids=["alone", "beside a weak model"])
+def test_narrow_precise_rules_are_believed_where_the_text_says_nothing(has_model):
+    columns = {f"rule {seed}": rule(seed % 3, 0.04, 0.002, seed) for seed in range(1, 61)}
+    votes = votes_of(columns | ({"model": source(0.55, 0)} if has_model else {}))
+    assert votes.is_rule.tolist() == [True] * 60 + [False] * has_model
+    teacher = teacher_for(votes, vectors(0))
+    margin = right(teacher.lesson.posterior, votes.has_vote) - (teacher.labels == GOLD)[votes.has_vote].mean()
+    assert margin > (0.03 if has_model else -0.01)

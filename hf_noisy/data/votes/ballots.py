@@ -151,7 +151,11 @@ class Votes(Ballots):
         single = np.diff((self.by_source @ self.choices).indptr) == 1
         if self.sets:
             single &= self.by_source @ (np.diff(self.choices.indptr) == 0) == 0
-        return single & ((ballots >= _RULE_BALLOTS) | (ballots[single].sum() > ballots.sum() / 2))
+        named = self.choices.sum(0)
+        by_chance = ((named / max(named.sum(), 1)) ** ballots[ballots > 0, None]).sum(1).clip(max=1)
+        # Narrow rules beside a model that votes on every row cast few of the ballots, but are most of the sources.
+        are_most = single.sum() - by_chance.sum() > max((1 - by_chance).sum() / 2, 1)
+        return single & ((ballots >= _RULE_BALLOTS) | (ballots[single].sum() > ballots.sum() / 2) | are_most)
 
     def tally(self) -> np.ndarray:
         """`[rows, classes]`: the share of a row's votes that each class has, or zeros."""

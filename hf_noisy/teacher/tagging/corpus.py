@@ -18,21 +18,15 @@ from scipy.special import log_softmax
 from sklearn.preprocessing import normalize
 
 from ...maths.spans import split_tag
+from ..votes.config import VOTES
 from .chain import Chain
 from .softmax_regression import fit_softmax
-from .words import Words, indicator_matrix, named_features
+from .words import Words, indicator_matrix
 
 FOLDS = 3
 _ROUNDS = 2
-# The share of entities that tags are taken to miss: distant ones, and those that look complete.
-_MISSED, _MISSED_IF_COMPLETE = 0.4, 0.05
 # With fewer of the name-like words untagged, the tags are complete. With more, most names are not meant to be tagged.
 _UNTAGGED_NAMES = (0.15, 0.55)
-# Where names are missed, two neighbouring words with capitals are this much less likely to be in two spans than one.
-_SPLIT_NAME = 0.01
-# Beside a given tag: the odds of another prefix and of another type, and the weight of the other sentences' opinion.
-_OTHER_BOUND, _OTHER_TYPE, _POWER = 0.05, 0.2, 0.6
-_ANSWER_WEIGHT = 3
 
 
 class FirstBeliefs(NamedTuple):
@@ -55,7 +49,8 @@ class Corpus:
         self.given = np.where(self.unlabelled, self.outside.argmax(), labels)
         self.one_hot = np.eye(len(tags), dtype=np.float32)
         self.spelling, self._chain = words.features(), Chain(words.sentence)
-        self.embeddings = 3 * normalize(embeddings - embeddings.mean(0, dtype=np.float32), copy=False)
+        embeddings = embeddings.astype(np.float32)
+        self.embeddings = 3 * normalize(embeddings - embeddings.mean(0), copy=False)
 
     def conclude(self, first: FirstBeliefs, truth: np.ndarray, trust: np.ndarray, votes: Any = None) -> np.ndarray:
         """Each word's posterior without its own sentence's answer.
@@ -66,7 +61,7 @@ class Corpus:
         posterior, first_opinions = first
         prior = np.log(posterior + 0.01) / 2
         for _ in range(_ROUNDS):
-            targets = np.where(known[:, None], _ANSWER_WEIGHT * answers, posterior * ~self.unlabelled[:, None])
+            targets = np.where(known[:, None], VOTES.answer_weight * answers, posterior * ~self.unlabelled[:, None])
             opinions = self.peers(targets)
             evidence = [np.exp(first_opinions), np.exp(opinions)]
             scores, blind = self._corrected(evidence, prior + 0.3 * opinions, answers * trust[:, None], votes)
@@ -102,8 +97,8 @@ class Corpus:
         untagged, names = self.outside[given], words.like_names & ~self.unlabelled
         share = untagged[names].mean() if names.any() else 1
         names_are_missed = _UNTAGGED_NAMES[0] < share < _UNTAGGED_NAMES[1]
-        rate = np.full((len(given), 1), _MISSED if share > _UNTAGGED_NAMES[0] else _MISSED_IF_COMPLETE)
-        rate[~words.capital & names_are_missed] = _MISSED_IF_COMPLETE
+        rate = np.full((len(given), 1), VOTES.missed if share > _UNTAGGED_NAMES[0] else VOTES.missed_if_complete)
+        rate[~words.capital & names_are_missed] = VOTES.missed_if_complete
         doubted = untagged & words.like_names & names_are_missed
         opinions = self.peers(self.one_hot[given] * ~(doubted | self.unlabelled)[:, None])
 
@@ -113,21 +108,27 @@ class Corpus:
         missed = np.where(doubted[:, None], in_span, in_span / (1 - in_span).clip(1e-6) * rate / (1 - rate))
         missed = missed.clip(max=0.99)
         if_untagged = np.where(self.outside, 1 - missed, missed * peers / in_span)
-        other_type = np.where(names_are_missed & ~self.outside, _OTHER_TYPE, 1e-3)
+        other_type = np.where(names_are_missed & ~self.outside, VOTES.other_type, 1e-3)
         same_type = self.types[given, None] == self.types
-        if_tagged = np.where(same_type, self.one_hot[given] + _OTHER_BOUND, other_type) * peers**_POWER
+        if_tagged = (
+            np.where(same_type, self.one_hot[given] + VOTES.other_prefix, other_type) * peers**VOTES.tagger_weight
+        )
         beliefs = np.select([self.unlabelled[:, None], untagged[:, None]], [peers, if_untagged], if_tagged)
         joined = words.capital & words.beside(words.capital, -1) & names_are_missed
         return FirstBeliefs(self._well_formed(np.log(beliefs + 1e-12), joined), opinions)
 
     @cached_property
     def _spelling_and_tags(self) -> Any:
-        words, tags = self.words, np.array(self.tags, object)[self.given]
-        before, after = words.beside(tags, -1, ""), words.beside(tags, 1, "")
-        tagged = np.where(self.outside[self.given], "no", "yes").astype(object)
-        shapes, spellings = np.array(words.shapes, object), np.array(words.words, object)
-        pairs = [before + tags, tags + after, tags + shapes, tagged + shapes, tagged + spellings]
-        of_tags = indicator_matrix(named_features([tags, before, after, *pairs]))
+        words, tags, tagged = self.words, self.given, self.outside[self.given].astype(int)
+        before, after = words.beside(tags, -1, -1), words.beside(tags, 1, -1)
+        pairs = [
+            (before, tags),
+            (tags, after),
+            (tags, words.shapes),
+            (tagged, words.shapes),
+            (tagged, words.spellings),
+        ]
+        of_tags = indicator_matrix([*zip([np.zeros_like(tags), tags, before, after]), *pairs])
         return sparse.hstack([self.spelling, of_tags], format="csr")
 
     def _corrected(
@@ -152,4 +153,4 @@ class Corpus:
         allowed[previous[previous >= 0], self.given[previous >= 0]] = True
         steps = allowed + 1e-6
         splits = np.outer(~self.outside, ~self.outside & ~self.continues)
-        return self._chain(scores, steps, np.where(splits, _SPLIT_NAME, 1) * steps, joined)[0]
+        return self._chain(scores, steps, np.where(splits, VOTES.split_name, 1) * steps, joined)[0]

@@ -20,7 +20,7 @@ from sklearn.preprocessing import normalize
 from ...constants import IGNORE_INDEX
 from ...data.votes.ballots import indicators
 from ...data.votes.spans import TagVotes, inside_tags
-from ..votes.config import CONFIG
+from ..votes.config import VOTES
 from .chain import Chain
 
 
@@ -78,7 +78,7 @@ class Voters:
         missed = ((by_rules == 1).sum() + 1) / (by_rules.sum() + 1)
         self.voted = majority >= 0
         self._silent = self.voted & ~seen & (by_rules == 0)
-        self.are_complete = bool(missed < CONFIG.missed or 2 * seen.sum() > self.voted.sum())
+        self.are_complete = bool(missed < VOTES.missed or 2 * seen.sum() > self.voted.sum())
 
     @property
     def beliefs(self) -> np.ndarray:
@@ -90,9 +90,9 @@ class Voters:
         by_text: np.ndarray | float = 0.0
         if opinions is not None:
             # Where nobody voted, the text's is the only opinion.
-            weights = np.where(self.voted, np.float32(CONFIG.text_weight), np.float32(1))[:, None]
+            weights = np.where(self.voted, np.float32(VOTES.tagger_weight), np.float32(1))[:, None]
             by_text = (weights * (opinions - np.log(np.exp(opinions[self.voted]).mean(0))))[:, self._tags_of]
-        for turn in range(CONFIG.rounds):
+        for turn in range(VOTES.rounds):
             steps = normalize((self._pairs + 1 / len(self._pairs)) * self._allowed, "l1") + 1e-9
             # A rule's marks would confirm themselves, so each fit starts from the usual precision.
             scores = self._evidence(knows_rules=turn > 0) + by_text
@@ -106,23 +106,23 @@ class Voters:
         marked, by_rule = (self.said > 0).T @ states, self._is_rule[self._voter]
         by_sentence = indicators(self._sentence, self._present.shape[0]).T @ states
         passed = (self._present.T @ by_sentence - self._excepted.T @ states).clip(min=0)
-        tagged = passed + indicators(self._voter, len(passed)).T @ marked + CONFIG.few_votes
+        tagged = passed + indicators(self._voter, len(passed)).T @ marked + VOTES.few_votes
 
         # Before anything is known, a source is right once, and its mistakes together happen once.
         is_right = np.eye(count)[:, self._tags_of]
         pooled = indicators(self._tag[~by_rule], count).T @ marked[~by_rule] + is_right + 1 / count
         pooled[self._outside] += passed.sum(0)
-        pooled *= CONFIG.few_votes / pooled.sum(0)
+        pooled *= VOTES.few_votes / pooled.sum(0)
         if_passed = np.log((passed + pooled[self._outside]) / tagged)
         if_marked = np.log((marked + pooled[self._tag]) / tagged[self._voter])
 
         shares = (states.sum(0) + 1 / count) / (len(states) + 1)
-        expected = CONFIG.rule_precision * is_right[self._tag] + (1 - CONFIG.rule_precision) * shares
-        lift = np.log((knows_rules * marked + CONFIG.few_votes * expected) / shares)
+        expected = VOTES.rule_precision * is_right[self._tag] + (1 - VOTES.rule_precision) * shares
+        lift = np.log((knows_rules * marked + VOTES.few_votes * expected) / shares)
         if_marked[by_rule] = lift[by_rule]
 
         scores = (self._present @ if_passed)[self._sentence] - self._excepted @ if_passed + self.said @ if_marked
-        scores[self._silent] += np.log(CONFIG.missed_if_complete) * (1 - is_right[self._outside])
+        scores[self._silent] += np.log(VOTES.missed_if_complete) * (1 - is_right[self._outside])
         return scores
 
 

@@ -1,12 +1,14 @@
 """The words of many sentences in one flat list, and what their spelling says about them."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from itertools import groupby
+from collections.abc import Callable, Iterable, Sequence
+from itertools import compress, groupby
 from typing import Any
 
 import numpy as np
-from sklearn.feature_extraction.text import CountVectorizer
+from scipy import sparse
+
+from ...data.votes.ballots import indicators
 
 # After these, a capital letter says nothing about a word.
 _OPENERS = frozenset('"“‘«.:!?')
@@ -20,16 +22,27 @@ def shape(word: str) -> str:
     return "".join(kind for kind, _ in groupby(kinds))[:4]
 
 
-def indicator_matrix(features: Iterable[list[str]]) -> Any:
-    """A column for each feature that occurs twice or more."""
-    lists = [["", *names] for names in features]
-    return CountVectorizer(analyzer=list, min_df=min(2, len(lists)), dtype=np.float32).fit_transform(lists)
+def numbered(values: Iterable[Any]) -> np.ndarray:
+    """The same number for equal values."""
+    numbers: dict[Any, int] = {}
+    return np.array([numbers.setdefault(value, len(numbers)) for value in values], dtype=np.int64)
+
+
+def indicator_matrix(features: Iterable[Sequence[np.ndarray]]) -> Any:
+    """A column for each value that a feature has twice or more. A feature is some arrays of numbers from −1 up."""
+    blocks = []
+    for parts in features:
+        joined = np.ravel_multi_index([part + 1 for part in parts], [part.max() + 2 for part in parts])
+        _, values, counts = np.unique(joined, return_inverse=True, return_counts=True)
+        blocks.append(indicators(values, len(counts))[:, counts > 1])
+    return sparse.hstack(blocks, format="csr")
 
 
 class Words:
     """Attributes with a value for each word:
 
     - `sentence`: the number of its sentence;
+    - `spellings` and `shapes`: numbers, which are equal where those are;
     - `capital`: it begins with a capital letter;
     - `like_stops`: it is a full stop, a comma or the like;
     - `like_names`: it has a capital that its place does not explain, and never occurs in lower case;
@@ -37,35 +50,36 @@ class Words:
     """
 
     def __init__(self, sentences: Sequence[Sequence[str]]) -> None:
-        self.words = [word for words in sentences for word in words]
+        words = [word for words in sentences for word in words]
         self.sentence = np.repeat(np.arange(len(sentences)), list(map(len, sentences)))
-        opens = [index == 0 or words[index - 1] in _OPENERS for words in sentences for index in range(len(words))]
-        inside = Counter(word for word, opening in zip(self.words, opens, strict=True) if not opening)
-        capital = self.capital = np.array([word[:1].isupper() for word in self.words])
-        self.like_stops = np.array([word in _STOPS for word in self.words])
-        as_it_is, lowered = np.array([(inside[word], inside[word.lower()]) for word in self.words]).T
+        self.spellings, self._vocabulary = numbered(words), list(dict.fromkeys(words))
+        opens = self.beside(self._each(_OPENERS.__contains__), -1, edge=True)
+        inside = Counter(compress(words, ~opens))
+        capital = self.capital = self._each(lambda word: word[:1].isupper())
+        self.like_stops = self._each(_STOPS.__contains__)
+        as_it_is, lowered = self._each(lambda word: (inside[word], inside[word.lower()])).T
         self.like_names = capital & (as_it_is > 0) & (lowered == 0)
-        self.only_opening = capital & np.array(opens) & (lowered > as_it_is)
-        usual_case = np.select([self.like_names, self.only_opening, capital & (lowered > as_it_is)], list("nol"), "")
-        self.shapes = [shape(word) + case for word, case in zip(self.words, usual_case.tolist(), strict=True)]
+        self.only_opening = capital & opens & (lowered > as_it_is)
+        usual_case = np.select([self.like_names, self.only_opening, capital & (lowered > as_it_is)], [1, 2, 3])
+        self.shapes = 4 * self._numbered(shape) + usual_case
+
+    def _each(self, function: Callable[[str], Any]) -> np.ndarray:
+        return np.array(list(map(function, self._vocabulary)))[self.spellings]
+
+    def _numbered(self, function: Callable[[str], str]) -> np.ndarray:
+        return numbered(map(function, self._vocabulary))[self.spellings]
 
     def beside(self, values: Any, step: int, edge: Any = 0) -> np.ndarray:
         """For each word, the value of the one `step` places after it, or `edge` if the sentence has none."""
-        moved, places = np.roll(values, -step, axis=0), np.arange(len(self.words)) + step
+        moved, places = np.roll(values, -step, axis=0), np.arange(len(self.sentence)) + step
         moved[(np.roll(self.sentence, -step) != self.sentence) | (places < 0) | (places >= len(moved))] = edge
         return moved
 
     def features(self) -> Any:
         """Each word's spelling and shape, and those of its neighbours."""
-        lower, shapes = np.array([word.lower() for word in self.words], object), np.array(self.shapes, object)
-        before, after = self.beside(shapes, -1, "^"), self.beside(shapes, 1, "$")
-        columns: list[Any] = [
-            *(self.words, [word[:3] for word in lower], [word[-3:] for word in lower]),
-            *(self.beside(lower, step, "") for step in range(-2, 3)),
-            *(shapes, before, after, before + " " + shapes, shapes + " " + after, before + " " + shapes + " " + after),
-        ]
-        return indicator_matrix(named_features(columns))
-
-
-def named_features(columns: Sequence[Iterable[Any]]) -> Iterable[list[str]]:
-    return ([f"{number}:{value}" for number, value in enumerate(row)] for row in zip(*columns, strict=True))
+        lower, shapes = self._numbered(str.lower), self.shapes
+        ends = self._numbered(lambda word: word.lower()[:3]), self._numbered(lambda word: word.lower()[-3:])
+        before, after = self.beside(shapes, -1, -1), self.beside(shapes, 1, -1)
+        nearby = (self.beside(lower, step, -1) for step in range(-2, 3))
+        alone = (np.zeros_like(lower), self.spellings, *ends, *nearby, shapes, before, after)
+        return indicator_matrix([*zip(alone), (before, shapes), (shapes, after), (before, shapes, after)])

@@ -3,11 +3,8 @@
 import numpy as np
 
 from ...data.votes.ballots import Votes, indicators
+from .config import VOTES
 
-# How many votes it takes to move a source halfway from the others' accuracy, and from their confusions.
-_FEW_VOTES, _FEW_OF_A_CLASS = 8, 10
-# The accuracy that is expected of a source before anything is known.
-_USUAL_ACCURACY = 0.75
 # The share of a source's probabilities that is spread over all classes, so that none is ruled out.
 _DOUBT = 0.05
 
@@ -34,7 +31,7 @@ class Confusions:
         self.by_source = indicators(self.pairs // classes, len(votes.sources)).T @ self.by_pair
         self.pooled = indicators(self.pairs % classes, classes).T @ self.by_pair
         self.right = np.bincount(voters, shares * beliefs[rows, said], len(votes.sources))
-        self.accuracy = float((self.right.sum() + 10 * _USUAL_ACCURACY) / (shares.sum() + 10))
+        self.accuracy = float((self.right.sum() + VOTES.few_votes * VOTES.accuracy) / (shares.sum() + VOTES.few_votes))
         # The pooled confusions start from K rows of each class, whose errors are spread evenly.
         self.spread = float(classes * max(shares.sum(), 1) / max(votes.has_vote.sum(), 1))
         ballots = np.bincount(votes.voters, minlength=len(votes.sources))
@@ -58,13 +55,15 @@ class Confusions:
         pooled_right = (self.pooled.diagonal() + self.spread * self.accuracy) / totals
 
         right = self.right[voters] - np.bincount(ballots, shares * own[is_right])[ballots]
-        accuracy = (right + _FEW_VOTES * self.accuracy) / (self.by_source.sum(1)[voters] - sizes + _FEW_VOTES)
+        accuracy = (right + VOTES.few_votes * self.accuracy) / (
+            self.by_source.sum(1)[voters] - sizes + VOTES.few_votes
+        )
         odds = (accuracy / (1 - accuracy) * (1 - self.accuracy) / self.accuracy).astype(np.float32)[:, None]
         expected = np.where(is_right, pooled * odds, pooled) / (pooled_right * odds + 1 - pooled_right)
 
         seen = self.by_pair[np.searchsorted(self.pairs, voters * classes + said)] - shares[:, None] * own
-        chances = (self.by_source[voters] - sizes[:, None] * own).clip(min=0) + _FEW_OF_A_CLASS
-        likelihood = np.log((seen.clip(min=0) + _FEW_OF_A_CLASS * expected) / chances)
+        chances = (self.by_source[voters] - sizes[:, None] * own).clip(min=0) + VOTES.few_votes
+        likelihood = np.log((seen.clip(min=0) + VOTES.few_votes * expected) / chances)
         evidence = indicators(ballots, len(votes.rows), shares).T @ likelihood
         if len(soft := np.flatnonzero(self.is_soft[votes.voters])):
             evidence[soft] = np.log(_smoothed(votes.only(soft)) / self.soft_shares)

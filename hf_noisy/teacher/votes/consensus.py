@@ -10,17 +10,13 @@ from ...data.votes.ballots import Votes, indicators
 from ..evidence.opinions import Batch, Opinions
 from ..evidence.views import TextViews
 from ..unaided import LABEL_WEIGHT
+from .config import VOTES
 from .confusions import Confusions
 from .pairs import copy_weights
-from .shares import between, first_shares, shares_of, shares_of_winners, shift_to
+from .shares import between, credible_votes, first_shares, shares_of, shares_of_winners, shift_to
 from .turnout import Turnout
-from .weights import fit_weights
+from .weights import explained_shares, fit_weights
 
-_ROUNDS_OF_VOTES = 4
-# Rules leave most of the work to the texts, whose opinions take several rounds to spread.
-_ROUNDS_WITH_TEXT, _ROUNDS_WITH_RULES = 3, 8
-# Rules read the text too, so they cannot tell how far to trust its opinions.
-_TEXT_WEIGHTS_WITH_RULES = (0.8, 1.6, 0.4)
 # How far a round moves the classes' shares, while rules hold them to an estimate.
 _SHARES_STEP = 0.3
 _MOST_SHARPNESS = 3
@@ -44,6 +40,9 @@ class Consensus:
         source_weights: how much each source counts, where 1 is an independent witness.
     """
 
+    # Each source has its own rate of mistakes instead.
+    slip_rate = 0.0
+
     def __init__(self, votes: Votes, views: TextViews, batches: Batches) -> None:
         self._views, self._batches = views, batches
         self._votes, self._annotators = votes, votes.only(~votes.is_rule[votes.voters])
@@ -53,17 +52,22 @@ class Consensus:
         ]
         self._seen_by = votes.by_source @ indicators(votes.rows, votes.size)
         self._has_rules = len(self._annotators.rows) < len(votes.rows)
+        # Otherwise annotators or models show the classes' shares, and how far to trust the texts.
+        self._rules_lead = 2 * self._annotators.has_vote.sum() <= votes.has_vote.sum()
         self._turnout, self.source_weights = Turnout(votes), copy_weights(self._annotators)
         self._copy_weights = self.source_weights
-        self._text_weights = np.array(_TEXT_WEIGHTS_WITH_RULES, dtype=np.float32)
+        self._text_weights = np.array(VOTES.opinions_with_rules, dtype=np.float32)
+        self._text_trust = 1.0
         self._shift = np.zeros(votes.num_classes, dtype=np.float32)
 
-        tally = self._annotators.tally()
-        self.shares = first_shares(votes, self._turnout, views, tally) if self._has_rules else shares_of(tally)
+        tally = (self._annotators if self._rules_lead else votes).tally()
+        self.shares = first_shares(votes, self._turnout, views, tally) if self._rules_lead else shares_of(tally)
         self.beliefs = 0.9 * tally + (1 - 0.9 * tally.sum(1, keepdims=True)) * self.shares
-        for _ in range(_ROUNDS_OF_VOTES):
+        for _ in range(VOTES.rounds):
             self._round(with_text=False)
-        for _ in range(_ROUNDS_WITH_RULES if self._has_rules else _ROUNDS_WITH_TEXT):
+        if self._rules_lead:
+            self._test_texts()
+        for _ in range(VOTES.rounds_with_rules if self._rules_lead else VOTES.rounds):
             self._round(with_text=True)
 
     def text_scores(self, batch: Batch) -> np.ndarray:
@@ -84,6 +88,16 @@ class Consensus:
         floor = np.minimum(0.15 / len(shares), shares)
         return np.log(np.dstack(self._opinions.probabilities(batch)).clip(min=floor) / shares)
 
+    def _test_texts(self) -> None:
+        """An opinion that cannot even predict the rules' votes knows nothing of their mistakes, or of the shares."""
+        basis = self._views.basis
+        self._opinions = Opinions(basis, self.beliefs[basis.rows])
+        rows, batch = next(found for found in self._batches() if found[1].is_core)
+        tally = credible_votes(self._votes, self._turnout)[rows]
+        trust = (explained_shares(self._log_ratios(batch), tally) / VOTES.explained).clip(max=1)
+        self._text_weights, self._text_trust = self._text_weights * trust, float(np.median(trust))
+        self.shares = between(shares_of(tally), self.shares, self._text_trust)
+
     def _round(self, with_text: bool) -> None:
         # Discounted votes give soft beliefs, against which all sources would look alike.
         sharpness = np.clip(1 / self.source_weights[self._votes.voters].mean(), 1, _MOST_SHARPNESS)
@@ -93,23 +107,26 @@ class Consensus:
         scores += np.log(self.shares)
         seen = self._count_votes(confusions, scores + self._shift)
         scores += self.by_votes
-        if self._has_rules:
+        if self._rules_lead:
             self._shift = shift_to(scores, self.shares)
         self.beliefs, self._bias = softmax(scores + self._shift, axis=1), np.log(self.shares) + self._shift
         self._turnout.fit_annotators(self._seen_by @ self.beliefs, self.beliefs.mean(0))
-        if with_text:
-            self._turnout.fit_rules(seen, self.shares)
-        if not self._has_rules:
+        if with_text or not self._rules_lead:
+            self._turnout.fit_rules(self._text_trust * seen, self.shares)
+        if not self._rules_lead:
             self.shares = shares_of(self.beliefs)
         elif with_text:
-            self.shares = between(self.shares, shares_of_winners(self.beliefs), _SHARES_STEP)
+            self.shares = between(self.shares, shares_of_winners(self.beliefs), self._text_trust * _SHARES_STEP)
 
     def _ask_texts(self, confusions: Confusions) -> np.ndarray:
         basis = self._views.basis
-        self._opinions, scores = Opinions(basis, self.beliefs[basis.rows]), np.empty_like(self.beliefs)
+        # A vote would come back to its own row through the beliefs of similar rows, and seem to be confirmed.
+        by_votes = softmax(self.by_votes[basis.rows] + self._bias, axis=1)
+        targets = np.where(self._annotators.has_vote[basis.rows, None], by_votes, self.beliefs[basis.rows])
+        self._opinions, scores = Opinions(basis, targets), np.empty_like(self.beliefs)
         for rows, batch in self._batches():
             ratios = self._log_ratios(batch)
-            if batch.is_core and 2 * self._annotators.has_vote.sum() > self._votes.has_vote.sum():
+            if batch.is_core and not self._rules_lead:
                 self._weigh(confusions, rows, ratios)
             scores[rows] = ratios @ self._text_weights
         return scores
@@ -119,7 +136,9 @@ class Consensus:
         chosen = chosen[:: 1 + self._annotators.take(rows).choices.nnz * len(self.shares) // (4 * _CHUNK)]
         votes = self._annotators.take(rows[chosen])
         evidence = confusions.evidence(votes, self.beliefs[rows[chosen]]) * self._copy_weights[votes.voters, None]
-        weights, of_text = fit_weights(votes, evidence, ratios[chosen], np.log(self.shares))
+        weights, of_text = fit_weights(
+            votes, evidence, ratios[chosen], np.log(self.shares), self._by_rules[rows[chosen]]
+        )
         self.source_weights = np.where(self._votes.is_rule, 1, weights * self._copy_weights)
         # What misleads several sources at once tends to mislead the texts too, and a weak witness then adds least.
         agreement = np.mean((ratios[chosen] @ of_text + self._bias).argmax(1) == self.by_votes[rows[chosen]].argmax(1))
@@ -132,6 +151,7 @@ class Consensus:
         voting, silent = self._turnout.evidence(self.shares)
         silent *= self.source_weights[:, None]
         self.by_votes, seen, first = np.empty_like(others), np.zeros_like(voting), 0
+        self._by_rules = np.zeros_like(others)
         for rows, votes in self._chunks:
             own, spoken = voting[votes.voters], np.flatnonzero(~self._votes.is_rule[votes.voters])
             if len(spoken):
@@ -140,5 +160,9 @@ class Consensus:
             copies, first = self._turnout.copies[first : first + len(own), None], first + len(own)
             self.by_votes[rows] = votes.by_row @ (own / copies - silent[votes.voters]) + silent.sum(0)
             if self._has_rules:
-                seen += votes.by_source @ softmax((others[rows] + self.by_votes[rows])[votes.rows] - own, axis=1)
+                self._by_rules[rows] = votes.by_row @ (own / copies * self._votes.is_rule[votes.voters, None])
+                # The texts echo a rule, so beside them its own vote is left out. Beside an annotator, they are.
+                beside_annotator = self._annotators.has_vote[rows][votes.rows, None]
+                rest = np.where(beside_annotator, np.log(self.shares), others[rows][votes.rows] - own)
+                seen += votes.by_source @ softmax(self.by_votes[rows][votes.rows] + rest, axis=1)
         return seen

@@ -9,19 +9,16 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from ...data.votes.ballots import Votes, indicators
 from ..answers import AllowedClasses
+from ..fitting import maximise
 from ..judges import Judges
 from ..outputs.sets import SetTeacher, both_choices
+from .config import VOTES
 from .stored import WithVotes
-from .turnout import FEW_ROWS, PRECISION
 
-_ROUNDS = 4
-# How many labels it takes to move an annotator's rate halfway from the one that it is shrunk toward.
-_FEW_LABELS = 10
 # The share of a class's rows that its rules are taken to miss.
 _MISSED_BY_RULES = 0.5
 # The correlation between two annotators' mistakes, by which each further vote on a row counts for less.
@@ -54,7 +51,7 @@ class VoteSetTeacher(WithVotes, SetTeacher):
         opinions[core.rows] = np.dstack(predictions)
 
         sample = np.argsort(self.keys)[: _SAMPLE // len(self.classes) + 1]
-        for _ in range(_ROUNDS):
+        for _ in range(VOTES.rounds):
             by_votes = _evidence(self.votes, beliefs)
             known = np.where(truth[sample] >= 0, 14 * truth[sample] - 7, by_votes[sample])
             self._weights = self._fit_weights(opinions[sample], known)
@@ -68,7 +65,7 @@ class VoteSetTeacher(WithVotes, SetTeacher):
     def _first_beliefs(self) -> np.ndarray:
         """By the votes alone."""
         beliefs = self.votes.tally()
-        for _ in range(0 if self.votes.is_rule.any() else _ROUNDS):
+        for _ in range(0 if self.votes.is_rule.any() else VOTES.rounds):
             shares = (beliefs[self.votes.has_vote].sum(0) + 0.5) / (self.votes.has_vote.sum() + 1)
             beliefs = expit(logit(shares) + _evidence(self.votes, beliefs))
         return beliefs
@@ -89,13 +86,11 @@ class VoteSetTeacher(WithVotes, SetTeacher):
     def _fit_weights(self, opinions: np.ndarray, by_votes: np.ndarray) -> np.ndarray:
         """Those under which the votes are likeliest."""
 
-        def loss(standardised: np.ndarray) -> float:
-            scores = self._text_scores(opinions, _CENTRE + _SPREAD * standardised)
-            return (
-                standardised @ standardised / 2 - (np.logaddexp(0, scores + by_votes) - np.logaddexp(0, scores)).sum()
-            )
+        def log_likelihood(weights: np.ndarray) -> float:
+            scores = self._text_scores(opinions, weights)
+            return (np.logaddexp(0, scores + by_votes) - np.logaddexp(0, scores)).sum()
 
-        return _CENTRE + _SPREAD * minimize(loss, np.zeros(len(_CENTRE)), method="L-BFGS-B", options={"maxiter": 15}).x
+        return maximise(log_likelihood, _CENTRE, _SPREAD, has_gradient=False)
 
 
 def _evidence(votes: Votes, beliefs: np.ndarray) -> np.ndarray:
@@ -108,7 +103,7 @@ def _evidence(votes: Votes, beliefs: np.ndarray) -> np.ndarray:
     applying = saw @ beliefs
     found, added = _rates(right, applying, is_rule, 0.75), _rates(named - right, saw @ (1 - beliefs), is_rule, 0.05)
     if_silent = np.where(is_rule, 0, np.log((1 - found) / (1 - added)))
-    precision = (right + FEW_ROWS * PRECISION) / (named + FEW_ROWS)
+    precision = (right + VOTES.few_votes * VOTES.rule_precision) / (named + VOTES.few_votes)
     by_rule = logit(precision) - logit(beliefs.mean(0).clip(1e-4, 0.5))
     if_named = np.where(is_rule, by_rule, np.log(found / added) - if_silent)
 
@@ -126,7 +121,7 @@ def _rates(events: np.ndarray, chances: np.ndarray, is_rule: np.ndarray, usual: 
     events, chances = events * ~is_rule, chances * ~is_rule
     rates = usual
     for axis in ((0, 1), 1, ()):
-        few = _FEW_LABELS / np.maximum(rates, 0.02)
+        few = VOTES.few_votes / np.maximum(rates, 0.02)
         rates = (events.sum(axis, keepdims=True) + few * rates) / (chances.sum(axis, keepdims=True) + few)
     return np.clip(rates, 1e-4, 0.99)
 

@@ -13,15 +13,21 @@ _SAMPLE = 20_000
 _BY_VOTES = 0.2
 
 
+def credible_votes(votes: Votes, turnout: Turnout) -> np.ndarray:
+    """`[rows, K]`, at most one vote a row. A rule that fires too often to be right counts for little."""
+    chance = 1 / votes.num_classes
+    trust = np.where(votes.is_rule[:, None], (turnout.first_guess - chance) / (1 - chance), 1) ** 2
+    named = (votes.by_row @ votes.choices.multiply(trust[votes.voters] / turnout.copies[:, None])).toarray()
+    return named / named.sum(1, keepdims=True).clip(min=1)
+
+
 def first_shares(votes: Votes, turnout: Turnout, views: TextViews, tally: np.ndarray) -> np.ndarray:
     """Rules cover some classes far better than others, so each text counts for the class that it lies nearest.
 
     A row with a `tally` of annotators' votes counts for their majority instead.
     """
     chance, copies = 1 / votes.num_classes, turnout.copies[:, None]
-    trust = np.where(votes.is_rule[:, None], (turnout.first_guess - chance) / (1 - chance), 1) ** 2
-    named = (votes.by_row @ votes.choices.multiply(trust[votes.voters] / copies)).toarray()[views.basis.rows]
-    named /= named.sum(1, keepdims=True).clip(min=1)
+    named = credible_votes(votes, turnout)[views.basis.rows]
     centres = named.T @ views.basis.vectors[1] / named.sum(0).clip(min=1e-6)[:, None]
     sample = np.argsort(views.keys)[:_SAMPLE]
     nearness = normalize(views.embeddings[sample] - views.centre) @ centres.T - (centres**2).sum(1) / 2

@@ -4,9 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from ...data.votes.ballots import Votes
+from .config import VOTES
 
-# A rule is expected to be right this often, and it takes so many rows to move it halfway from that.
-PRECISION, FEW_ROWS = 0.9, 10
 # An annotator is expected to see every class alike, and it takes so many rows of each to move halfway from that.
 _FEW_OF_A_CLASS = 50
 # Sources abstain together far more often than by chance, so an abstention counts for this much.
@@ -27,14 +26,14 @@ class Turnout:
         self.coverage = self.counts / votes.size
         self.named = ((votes.by_source @ votes.choices).toarray() > 0) & self.is_rule[:, None]
         # A rule that fires on more rows than a class is likely to have cannot be right on them all.
-        self.first_guess = (1 / classes / self.coverage.clip(min=1e-9)).clip(1.2 / classes, PRECISION)
+        self.first_guess = (1 / classes / self.coverage.clip(min=1e-9)).clip(1.2 / classes, VOTES.rule_precision)
         self.classes = np.where(self.named, self.first_guess, (1 - self.first_guess) / max(classes - 1, 1))
         self._annotators_lift = np.ones_like(self.classes)
         self.copies, self.all_copies = _copies(votes, self.named.argmax(1))
 
     def fit_rules(self, seen: np.ndarray, shares: np.ndarray) -> None:
         """`seen` sums, for each rule, the beliefs that all other evidence gives about its rows."""
-        counts = seen + FEW_ROWS * (PRECISION * self.named + (1 - PRECISION) * shares)
+        counts = seen + VOTES.few_votes * (VOTES.rule_precision * self.named + (1 - VOTES.rule_precision) * shares)
         self.classes = counts / counts.sum(1, keepdims=True)
 
     def fit_annotators(self, seen: np.ndarray, shares: np.ndarray) -> None:
