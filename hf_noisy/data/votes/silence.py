@@ -13,7 +13,7 @@ from .spans import TagVotes
 
 # So many spans, or sentences without any, show a source's habits.
 _ENOUGH = 5
-# A rule marks less than this share of the words that any source marks.
+# A rule repeats less than this share of the marks that other sources make in its sentences.
 _NARROW = 2 / 3
 _SELDOM, _NEARLY_ALWAYS = 0.25, 0.95
 
@@ -42,8 +42,11 @@ def find_rules(votes: TagVotes, texts: Sequence[str]) -> np.ndarray:
     marks, count = votes.marks, len(votes.sources)
     types = votes.spans[marks.spans, 3]
     words, voters, types = marks.words[types >= 0], votes.voters[marks.ballots[types >= 0]], types[types >= 0]
-    by_any = np.diff(np.searchsorted(np.unique(words), votes.starts))
-    share = np.bincount(voters, minlength=count) / np.bincount(votes.voters, by_any[votes.rows], count).clip(min=1)
+    marked, word, times = np.unique(words, return_inverse=True, return_counts=True)
+    bounds = np.searchsorted(marked, votes.starts)
+    by_any, by_all = np.diff(bounds), np.diff(np.append(0, times.cumsum())[bounds])
+    by_others = np.bincount(votes.voters, by_all[votes.rows], count) - np.bincount(voters, minlength=count)
+    share = (np.bincount(voters, times[word] - 1, count) + 1) / (by_others + 1)
 
     ballots = np.bincount(votes.voters, minlength=count)
     never_empty = np.bincount(votes.voters, votes.span_counts == 0, count) == 0
