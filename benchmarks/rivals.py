@@ -28,6 +28,7 @@ from . import reviewer
 from .cells import Grid, Rows, argument_parser, labelled
 from .kinds import KINDS
 from .logistic import ANSWER_WEIGHT, logistic_regression
+from .review_loop import calibration_error
 
 PLAIN = {"method": "ce", "learning_rate": 2e-4, "disable_dropout": True, "class_weights": "none", "min_token_texts": 0}
 RIVALS = {
@@ -57,8 +58,11 @@ class Experiment:
         run = hf_noisy.fit(rows, folder / "run", **{"model": self.kind.model, "seed": self.seed, **options})
         found = {"cpu_seconds": round(time.process_time() - started, 1)}
         for split, own in self.scored.items():
-            guesses = run.predict(own)["predicted_label"]
-            found[key_of(split)] = mean(float(str(row["label"]) == one) for row, one in zip(own, guesses, strict=True))
+            guessed = run.predict(own)
+            right = guessed["predicted_label"].to_numpy() == np.array([str(row["label"]) for row in own])
+            found[key_of(split)] = right.mean()
+            found[key_of(split, "calibration_error")] = calibration_error(right, guessed["confidence"].to_numpy())
+            found[key_of(split, "confidence")] = float(guessed["confidence"].mean())
         return run, found
 
     def ours(self) -> dict[str, Any]:
@@ -121,8 +125,8 @@ class Experiment:
         return found
 
 
-def key_of(split: str) -> str:
-    return "accuracy" if split == "test" else f"{split}_accuracy"
+def key_of(split: str, figure: str = "accuracy") -> str:
+    return figure if split == "test" else f"{split}_{figure}"
 
 
 def cases() -> Iterator[tuple[str, int]]:

@@ -33,7 +33,7 @@ _ROUNDING = 0.03
 
 def score(run: RunFolder, data: Any, config: LabelConfig) -> "pd.DataFrame":
     """The table with `p_wrong`, `suggested_label` and `confidence`, and any columns of the task's own."""
-    from ..run.teaching import embedder_of, teacher_of
+    from ..run.teaching import embedder_of, teacher_of, teacher_vectors
 
     task, train = task_named(run.task), stored_examples(run)
     named = {name: column for name, column in vars(config).items() if column}
@@ -44,7 +44,8 @@ def score(run: RunFolder, data: Any, config: LabelConfig) -> "pd.DataFrame":
     with quiet_libraries():
         if (teacher := teacher_of(run, train)) and isinstance(task, TaughtTask):
             _check_same(embedder := embedder_of(run), teacher, task, train)
-            vectors, labels = task.vectors(embedder, examples), task.flatten(examples, examples.labels)
+            vectors = teacher_vectors(task, embedder, examples, apart=teacher.vectors.ndim == 3)
+            labels = task.flatten(examples, examples.labels)
             scores = score_rows(task, examples, teacher.predict(task.teacher_texts(examples), vectors, labels))
         else:
             scores = _score_with_model(run, examples)
@@ -64,7 +65,7 @@ def score(run: RunFolder, data: Any, config: LabelConfig) -> "pd.DataFrame":
 def _check_same(embedder: "Embedder", teacher: "Teacher", task: TaughtTask, train: Examples) -> None:
     """The teacher would read another model's vectors without a complaint, so some training rows are embedded again."""
     now = task.vectors(embedder, train.select(range(min(len(train), _CHECKED_ROWS)))).astype(float)
-    then = teacher.vectors[: len(now)].astype(float)
+    then = teacher.embeddings[: len(now)].astype(float)
     if now.shape != then.shape or np.linalg.norm(now - then) > _ROUNDING * np.linalg.norm(then):
         raise InputError(
             f"The embedder {embedder.model} is no longer the model that the run was made with. Restore it, or run "

@@ -127,3 +127,18 @@ def accuracy(predictions: np.ndarray, verdicts: Verdicts, num_labels: int) -> di
     allowed = verdicts.allowed(num_labels)
     possible, certain = allowed[np.arange(len(predictions)), predictions], allowed.sum(1) == 1
     return share(int((possible & certain).sum()), len(predictions), unknown=int((possible & ~certain).sum()))
+
+
+def extrapolated(
+    predictions: np.ndarray, before: np.ndarray, after: np.ndarray, verdicts: Verdicts, num_labels: int
+) -> dict[str, Any]:
+    """The `accuracy` of the `predictions`, plus what another model gains from `before` to `after` on the same rows."""
+    found, rows = accuracy(predictions, verdicts, num_labels), len(predictions)
+    hits, old, new = ((guesses == verdicts.truth).astype(float) for guesses in (predictions, before, after))
+    gain, reach = (new - old).mean(), (found["high"] - found["low"]) / 2
+    # The gain is measured too, so its variance widens the interval.
+    wider = np.sqrt(reach**2 + 1.96**2 * max((hits + new - old).var() - hits.var(), 0) / rows) - reach
+    moves = {"estimate": gain, "low": gain - wider, "high": gain + wider}
+    return found | {
+        name: float(np.clip(found[name] + by, 0, 1)) for name, by in moves.items() if found[name] is not None
+    }

@@ -33,29 +33,30 @@ class FoldedRegression:
 
     Args:
         features: `[rows, d]`.
-        folds: each row's fold, below `FOLDS`; −1 for a row that every fit sees.
+        folds: each row's fold, below `fits`; −1 for a row that every fit sees.
         outputs: the number of logits.
         choices: the task's.
+        fits: the number of folds.
     """
 
-    def __init__(self, features: Tensor, folds: Tensor, outputs: int, choices: Choices) -> None:
-        self.folds, self.choices = folds, choices
+    def __init__(self, features: Tensor, folds: Tensor, outputs: int, choices: Choices, fits: int = FOLDS) -> None:
+        self.folds, self.choices, self.fits = folds, choices, fits
         self.centre, spread = centre_and_spread(features)
         self.scale = spread * features.shape[1] ** 0.5
         self.inputs = torch.column_stack([(features - self.centre) / self.scale, torch.ones_like(features[:, 0])])
-        self.weights = features.new_zeros(self.inputs.shape[1], FOLDS, outputs, requires_grad=True)
+        self.weights = features.new_zeros(self.inputs.shape[1], fits, outputs, requires_grad=True)
 
     def fit(self, targets: Tensor, strength: int, iterations: int = _ITERATIONS) -> FittedHead:
         """Go on from the last solution, and return the mean of the fits.
 
-        `targets` is `[rows, 1, outputs]`, or `[rows, FOLDS, outputs]` if each fit has its own. For sets it has a last
+        `targets` is `[rows, 1, outputs]`, or `[rows, fits, outputs]` if each fit has its own. For sets it has a last
         axis of 2. A label weighs as much as its targets sum to.
         """
         optimizer = torch.optim.LBFGS([self.weights], 1, iterations, history_size=8, line_search_fn="strong_wolfe")
         optimizer.step(lambda: self._loss(targets, strength))
         weights = self.weights.detach()
         held_out = weights.new_zeros(len(self.inputs), weights.shape[-1])
-        for fold in range(FOLDS):
+        for fold in range(self.fits):
             held_out[self.folds == fold] = self.inputs[self.folds == fold] @ weights[:, fold]
         weight = weights[:-1].mean(1).T / self.scale
         return FittedHead(weight, weights[-1].mean(0) - weight @ self.centre, held_out, strength)
@@ -66,7 +67,7 @@ class FoldedRegression:
         # The bias is held only loosely: enough to keep it finite for a class without rows.
         total = (weights[:-1].square().sum() + weights[-1].square().sum() / 10) / (2 * strength)
         total.backward()
-        seen = self.folds.unsqueeze(1) != torch.arange(FOLDS, device=self.folds.device)
+        seen = self.folds.unsqueeze(1) != torch.arange(self.fits, device=self.folds.device)
         size = max(1, _CHUNK_CELLS // weights[0].numel())
         for rows, wanted, counted in zip(self.inputs.split(size), targets.split(size), seen.split(size), strict=True):
             loss = cross_entropy(self.choices(torch.tensordot(rows, weights, 1)), wanted)[counted].sum()

@@ -72,6 +72,7 @@ def write_report(
         meaning=wording.p_wrong_meaning(metrics),
         disputed=float(np.mean(disputes)) if len(disputes) == len(labelled) > 0 else None,
         fair_sample=wording.has_fair_sample(metrics),
+        scale_names=wording.SCALE_NAMES,
         metric_names=wording.METRIC_NAMES,
         curves=[curve for name, title in _CURVES.items() if (curve := _curve(history, name, title))],
         baseline=wording.baseline,

@@ -16,6 +16,8 @@ METRIC_NAMES = {
     "macro_f1": "macro F1",
     "token_accuracy": "token accuracy",
 }
+# These are not shares.
+SCALE_NAMES = {"mae": "mean error in steps", "weighted_kappa": "weighted kappa"}
 _FINDINGS = {
     "conflicting_copies": "identical texts with different labels",
     "conflicting_near_copies": "near-identical texts with different labels",
@@ -31,7 +33,8 @@ def percent(share: float | None) -> str:
 
 def scores(split: Mapping[str, Any]) -> str:
     """The metrics of a validation or test file, the main one first."""
-    return ", ".join(f"{words} {percent(split[name])}" for name, words in METRIC_NAMES.items() if name in split)
+    shares = [f"{words} {percent(split[name])}" for name, words in METRIC_NAMES.items() if name in split]
+    return ", ".join(shares + [f"{words} {split[name]:.2f}" for name, words in SCALE_NAMES.items() if name in split])
 
 
 def weakest_classes(by_class: Mapping[str, Any], count: int) -> list[tuple[str, Mapping[str, Any]]]:

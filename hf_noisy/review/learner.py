@@ -127,7 +127,7 @@ class Learner:
 
         if self.teacher is None or not self.task.one_per_row:
             return None
-        return Neighbours(self.teacher.texts[: len(self.given)], self.teacher.vectors)
+        return Neighbours(self.teacher.texts[: len(self.given)], self.teacher.embeddings)
 
     def rank(self) -> None:
         """Add what an answer on each row would teach to the beliefs."""

@@ -58,6 +58,6 @@ def _shared(test: Sequence[str], training: Sequence[str]) -> list[list[int]]:
 def _row_vectors(teacher: Teacher, rows: int) -> np.ndarray:
     """The teacher of tags has a vector for each word, and a sentence's is their mean."""
     if len(teacher.vectors) == len(teacher.texts):
-        return teacher.vectors[:rows]
+        return teacher.embeddings[:rows]
     parts = np.split(teacher.vectors, teacher.starts[1 : rows + 1])[:rows]
     return np.array([part.sum(0, dtype=np.float32) / max(len(part), 1) for part in parts])

@@ -28,6 +28,7 @@ from ..output.console import tell
 from ..review.collecting import own_lines, with_sheets
 from ..review.judging import Judgement
 from ..tasks import SEQUENCE, TASKS, Task, task_named
+from .scale import read_order
 from .storage.folder import RunFolder
 from .storage.record import whole_record
 from .unlabelled import texts_alone
@@ -85,6 +86,7 @@ class DataConfig(SheetConfig, TableConfig, CorpusConfig):
 
     previous: PathLike | None = option(None, "an earlier run, whose answers and class map carry over", metavar="RUN")
     class_map: Any = option(None, "a table of old and new: it renames, merges or drops classes", metavar="FILE")
+    ordered: str | Sequence[str] | None = option(None, "the classes of a scale, from the lowest up", metavar="A,B,C")
     is_correct_column: str | None = option(None, "a column of FILE with a reviewer's yes or no", metavar="NAME")
     correction_column: str | None = option(None, "a column of FILE with a reviewer's corrections", metavar="NAME")
     validation: Any = option(None, "rows on which the checkpoint is chosen", metavar="FILE")
@@ -100,6 +102,7 @@ class Inputs:
     Attributes:
         record: the training rows, and all answers about them.
         trusted: rows that were taken from `validation` for the teacher.
+        order: the classes from the lowest up, if the user has said that they form a scale.
         index: that of a DataFrame.
         judgement: what follows from the record, once a teacher has seen it.
     """
@@ -112,6 +115,7 @@ class Inputs:
     unlabeled: list[str]
     sheets: list[str]
     trusted: Examples | None = None
+    order: tuple[str, ...] = ()
     index: Any = None
     judgement: Judgement | None = None
 
@@ -170,6 +174,7 @@ class Inputs:
             "the reviewed answers": self.answers.fingerprint(),
             "the record of answers": self.record.fingerprint(),
             "the class descriptions": digest(self.train.descriptions),
+            "the order of the classes": digest(self.order) if self.order else None,
             "the validation data": self.validation.fingerprint() if self.validation else None,
             "the test data": self.test.fingerprint() if self.test else None,
             "the unlabelled texts": digest(self.unlabeled),
@@ -193,6 +198,9 @@ def read_inputs(
             "--trusted-validation says that the validation labels are right, but there is no --validation."
         )
 
+    if config.ordered is not None and not task.one_per_row:
+        raise InputError(f"--ordered is for one class per row, and the task has {task.label}. Leave it out.")
+
     record = _read_record(config, files["train"], first_labels, finds_answer_columns)
     train = record.examples
     validation, test = (
@@ -210,6 +218,7 @@ def read_inputs(
         config.trusted_test or (config.test is None and test is not None),
         _without_test_texts(unlabeled, test),
         [str(sheet) for sheet in config.sheets if isinstance(sheet, str | os.PathLike)],
+        order=read_order(config.ordered, train.classes),
         index=index_of(config.data),
     )
 

@@ -16,8 +16,8 @@ def tell_length(task: Task, examples: Examples, chunker: Chunker) -> None:
     texts = [[text[: 100 * most] for text in column[::step]] for column in examples.text_columns]
     counts = np.array(list(map(len, chunker.tokenizer(*texts, truncation=True, max_length=most + 1)["input_ids"])))
     too_long = task.too_long.format(share=np.mean(counts > most))
-    if chunker.max_chunks == 1:
-        tell("Length", f"at most {length} tokens, {too_long}")
+    if chunker.max_chunks == 1 or not (counts > length).any():
+        tell("Length", f"at most {most:,} tokens, {too_long}")
     else:
         chunked = f"{np.mean(counts > length):.1%} of the rows are read in chunks of up to {length}"
         tell("Length", f"at most {most:,} tokens, {too_long}; {chunked}")

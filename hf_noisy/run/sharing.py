@@ -33,3 +33,8 @@ def predict_together(
     """As `encoding.predict`."""
     parts = with_help(lambda share: list(share(in_parts(texts))), lambda part: encoding.predict(predictor, part))
     return [label for labels, _ in parts for label in labels], np.concatenate([[], *(own for _, own in parts)])
+
+
+def logits_together(predictor: Predictor, texts: Sequence[list[str]]) -> np.ndarray:
+    """As `predictor.logits`."""
+    return np.concatenate(with_help(lambda share: list(share(in_parts(texts))), predictor.logits))

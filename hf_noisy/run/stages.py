@@ -27,6 +27,7 @@ from .storage.folder import CHECKPOINTS, METRICS, MODEL, RunFolder
 from .storage.results import repeatable_options, write_results
 from .storage.workspace import begun_with, claimed
 from .student.confidence import calibrate
+from .student.side_stages import SIDE_STAGES
 from .student.training import Student, train_student
 from .teaching import describe_embedder, describe_lesson, teach
 
@@ -47,6 +48,7 @@ def execute(config: RunConfig, inputs: Inputs) -> RunFolder:
         else:
             _run(plan, folder)
         # Checkpoints serve a resume. Only a user who set how to save them has another use for them.
+        shutil.rmtree(folder / CHECKPOINTS / SIDE_STAGES, ignore_errors=True)
         if not any(name.startswith("save_") for name in arguments):
             on_main(lambda: _empty(folder / CHECKPOINTS))
     # A trainer and its callbacks refer to each other, and hold a model and its optimizer until they are collected.
@@ -76,14 +78,15 @@ def _run(plan: Plan, folder: Path) -> None:
         teacher, judgement = embedding_together(embedder, lambda: teach(inputs, embedder, plan.seed, plan.unlabelled))
         found["embedder"] = describe_embedder(embedder)
         del embedder
-        if plan.follows_teacher:
-            found["teacher"] = describe_lesson(teacher.lesson, inputs.task, has_votes=inputs.train.votes is not None)
     else:
         judgement = judge(inputs.record, inputs.task)
     inputs = replace(inputs, judgement=judgement)
     plan = replace(plan, inputs=inputs)
 
     student = train_student(plan, teacher, folder)
+    inputs, teacher = student.plan.inputs, student.teacher
+    if teacher is not None and plan.follows_teacher:
+        found["teacher"] = describe_lesson(teacher.lesson, inputs.task, has_votes=inputs.train.votes is not None)
     found |= student.results()
 
     def write() -> None:

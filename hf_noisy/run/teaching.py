@@ -10,13 +10,14 @@ import numpy as np
 
 from ..constants import IGNORE_INDEX
 from ..data.examples import Examples
+from ..errors import listing
 from ..files import PathLike, staged, write_text
 from ..labels.line import UNKNOWN
 from ..output.console import tell
 from ..output.wording import METRIC_NAMES
 from ..review.judging import Judgement, judge
 from ..tasks import Task, TaughtTask, task_named
-from ..teacher import AllowedClasses, Lesson, Teacher, load_teacher
+from ..teacher import AllowedClasses, ClassTeacher, Lesson, Teacher, load_teacher
 from .inputs import Inputs
 from .sources import prepare_teacher
 from .storage import migrations
@@ -57,17 +58,35 @@ def teach(
     """A teacher of the training rows, then of any trusted rows, which count as answers, and then of `unlabelled`."""
     assert isinstance(inputs.task, TaughtTask)
     teacher = _prepared(inputs.task, inputs.train, embedder, seed, filter(None, [inputs.trusted, unlabelled]))
+    if isinstance(teacher, ClassTeacher):
+        teacher.declared_places = np.array(list(map(inputs.order.index, teacher.classes))) if inputs.order else None
+        if scale := scale_of(teacher):
+            tell("Scale", f"the classes are ordered: {listing(scale)}")
     return teacher, judge(inputs.record, inputs.task, teacher)
+
+
+def scale_of(teacher: Teacher | None) -> list[str]:
+    """The classes from the lowest up, if they form a scale."""
+    places = None if teacher is None else teacher.places
+    return [] if teacher is None or places is None else [teacher.classes[index] for index in places.argsort()]
+
+
+def teacher_vectors(task: TaughtTask, embedder: "Embedder", examples: Examples, *, apart: bool = True) -> np.ndarray:
+    """The texts of a pair are embedded together and, if asked, also `apart`."""
+    together = task.vectors(embedder, examples).astype(np.float16)
+    if not (apart and examples.pairs):
+        return together
+    return np.stack([together, *(embedder(texts) for texts in examples.text_columns)], axis=1, dtype=np.float16)
 
 
 def _prepared(
     task: TaughtTask, train: Examples, embedder: "Embedder", seed: int = 0, trusted: Iterable[Examples] = ()
 ) -> Teacher:
     texts, labels = task.teacher_texts(train), task.flatten(train, train.labels)
-    vectors, truths = [task.vectors(embedder, train).astype(np.float16)], [np.full(len(labels), IGNORE_INDEX)]
+    vectors, truths = [teacher_vectors(task, embedder, train)], [np.full(len(labels), IGNORE_INDEX)]
     for rows in trusted:
         texts += task.teacher_texts(rows)
-        vectors.append(task.vectors(embedder, rows).astype(np.float16))
+        vectors.append(teacher_vectors(task, embedder, rows))
         truths.append(task.flatten(rows, rows.labels))
     truth = np.concatenate(truths)
     unknown = np.full(len(truth), IGNORE_INDEX)

@@ -49,6 +49,8 @@ class Task(ABC):
     too_long = "which cuts {share:.1%} of the rows"
     # What its teacher knows without any answer, if that is enough for `auto` to follow it.
     unaided = ""
+    # Whether its teacher hears what students say of the rows that they have not seen.
+    testifies = False
     # What `auto` adds to a robust method.
     auto_options: Mapping[str, Any] = MappingProxyType({})
 

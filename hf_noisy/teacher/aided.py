@@ -97,7 +97,9 @@ class Aided:
                 beliefs = self._weights(earlier[held_out], batch.given) if earlier else start
                 corrections = Regressions(core, ridges[held_out], self._with_answers(start, rows) - start)
                 self._fit = _Fit(corrections, Opinions(core, self._with_answers(beliefs, rows)))
-                evidence, own = unaided | self._fit.evidence(batch), fold[answered] == held_out
+                # The student is heard last. Through the other rows' beliefs, a row's own answer would come back to it.
+                heard = batch._replace(testimony=None) if rounds_left else batch
+                evidence, own = unaided | self._fit.evidence(heard), fold[answered] == held_out
                 blind = blind or of_rows(evidence, answered)
                 for name, values in evidence.items():
                     blind[name][own] = values[answered[own]]

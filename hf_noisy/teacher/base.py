@@ -61,7 +61,8 @@ class Teacher(ABC):
 
         Args:
             texts: a string a row; for tags, a list of words a row.
-            vectors: `[rows, d]` embeddings; for tags, `[words, d]`.
+            vectors: `[rows, d]` embeddings; for tags, `[words, d]`; for pairs, `[rows, 3, d]`, of both texts
+                together and of each alone.
             labels: flat, with −100 where one is missing.
             classes: the names of the classes or tags.
             seed: decides, with a row's text, which fold it is in.
@@ -72,6 +73,16 @@ class Teacher(ABC):
     def choices(self) -> int:
         """How many values a label can take."""
         return len(self.classes)
+
+    @cached_property
+    def places(self) -> np.ndarray | None:
+        """Each class's place on a scale, if they form one."""
+        return None
+
+    @property
+    def embeddings(self) -> np.ndarray:
+        """One vector for each row or word. A pair's is that of both texts together."""
+        return self.vectors[:, 0] if self.vectors.ndim == 3 else self.vectors
 
     @property
     def lesson(self) -> Lesson:

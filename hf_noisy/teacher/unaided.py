@@ -1,11 +1,11 @@
 """The posterior over each row's class before any row has been reviewed."""
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import log_softmax, softmax
 
 from ..maths.ranking import common_discounts
 from .config import CONFIG
-from .evidence.opinions import Batch, Opinions, log_mean
+from .evidence.opinions import OPINIONS, Batch, Opinions, log_mean
 from .evidence.slips import Slips, one_hot
 from .evidence.views import Core
 
@@ -30,20 +30,22 @@ class Unaided:
     def __init__(self, basis: Core, batch: Batch, labels: np.ndarray, choices: int) -> None:
         others = (np.bincount(batch.given[batch.given >= 0], minlength=choices) - 1).clip(min=0)
         self._smallness = (CONFIG.few_rows / (CONFIG.few_rows + others)).astype(np.float32)
-        self._basis, self._slips = batch, Slips(basis, batch, choices)
-        self.slip_rate = self._slips.rate
+        # The student is heard last. Through the other rows' beliefs, a row's own answer would come back to it.
+        self._basis = deaf = batch._replace(testimony=None)
+        self._slips = Slips(basis, deaf, choices)
         # A class's mean embedding is the better guide, the more classes share the rows.
         self._cosine_weight = np.float32(max(0, np.log(choices / CONFIG.few_rows)))
         # A full discount in both passes would let a rare class swallow the rows that were put in it by mistake.
         self._discount, self._opinions = np.log(common_discounts(labels, choices)) / 2, self._slips.opinions
-        beliefs = self.posterior(batch, self.text_scores(batch))
+        beliefs = self.posterior(deaf, self.text_scores(deaf))
         beliefs[batch.given < 0] = 0
         self._discount, self._opinions = 2 * self._discount, Opinions(basis, beliefs)
+        self._slips = self._slips if batch.testimony is None else Slips(basis, batch, choices)
+        self.slip_rate = self._slips.rate
 
     def text_scores(self, batch: Batch) -> np.ndarray:
         """Log-probabilities, up to a constant, from the texts alone."""
-        student = [] if batch.testimony is None else [np.exp(batch.testimony)]
-        scores = log_mean(self._opinions.probabilities(batch) + student) - self._discount
+        scores = log_mean(self._opinions.probabilities(batch)) - self._discount
         return scores + self._cosine_weight * self._opinions.cosines(batch)
 
     def label_evidence(self, batch: Batch) -> list[np.ndarray]:
@@ -63,6 +65,9 @@ class Unaided:
 
     def posterior(self, batch: Batch, text_scores: np.ndarray) -> np.ndarray:
         label, in_small_class = self.label_evidence(batch)
+        if batch.testimony is not None:
+            others, student = log_softmax(text_scores, axis=1), log_softmax(batch.testimony - self._discount, axis=1)
+            text_scores = np.logaddexp(others + np.float32(np.log(len(OPINIONS))), student)
         meant = softmax(text_scores + CONFIG.label_weight * label + CONFIG.small_class_weight * in_small_class, axis=1)
         slipped = self._slips(batch) * (1 - np.sqrt(in_small_class.sum(1, keepdims=True)))
         return slipped + (1 - slipped.sum(1, keepdims=True)) * meant

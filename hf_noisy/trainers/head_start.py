@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ..constants import WRONG
 from ..modeling import class_weights
-from ..modeling.fitted_head import FOLDS, FittedHead, cross_entropy, fit_head
+from ..modeling.fitted_head import FOLDS, FittedHead, FoldedRegression, cross_entropy, fit_head
 from ..modeling.head_layers import HeadLayers
 from ..modeling.wrapper import stock_model
 from .scoring import ScoringTrainer
@@ -90,6 +90,24 @@ class HeadStartTrainer(ScoringTrainer):
             layers.write(head, features)
         self.start = Start(head, rows, features, targets)
         return self.start
+
+    def refit_head(self, targets: np.ndarray) -> Tensor:
+        """Fit the head again, to `[rows, K]` targets that are zero for the rows that it must not see.
+
+        Returns its logits for the rows of `start`.
+        """
+        assert self.start is not None
+        start, features = self.start, self.start.features
+        own = torch.from_numpy(targets[start.rows]).to(start.targets)
+        seen = own.any(1)
+        regression = FoldedRegression(
+            features[seen], own.new_full([int(seen.sum())], -1), own.shape[1], self.encoding.choices, fits=1
+        )
+        head = regression.fit(own[seen].unsqueeze(1), start.head.strength)
+        if self.class_weights is not None:
+            head = head._replace(bias=head.bias + class_weights.logit_shift(self.class_weights))
+        HeadLayers(stock_model(self.model.model)).write(head, features)
+        return features @ head.weight.T + head.bias
 
     def _sample_rows(self, first: Any = ()) -> np.ndarray:
         rows = np.random.default_rng(self.args.seed).permutation(np.union1d(self._phases()[-1], first).astype(int))

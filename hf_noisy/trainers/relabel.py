@@ -1,22 +1,18 @@
 """Learning from a few reviewed rows what is wrong with all the others."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..cells import as_name
 from ..constants import IGNORE_INDEX
 from ..errors import InputError
-from ..modeling.encodings.base import token_encodings
 from ..modeling.fitted_head import cross_entropy
-from ..modeling.rows import as_dataset, read_column
+from ..modeling.rows import as_dataset
 from ..modeling.sampling import Draw, RowPreparer, without_marks
 from ..tasks import TaughtTask
-from ..teacher import AllowedClasses, Lesson
 from .classification import ClassificationTrainer
 from .config import ClassifierConfig
 
@@ -59,6 +55,8 @@ class RelabelTrainer(ClassificationTrainer):
 
     config_class = RelabelConfig
     method = "relabel"
+    # Its own `seen_beliefs` decides what the teacher counts for.
+    scores_with_teacher = False
 
     def __init__(self, *args: Any, trusted_dataset: Any = None, soft_targets: Any = None, **kwargs: Any) -> None:
         self.soft_targets = None if soft_targets is None else np.asarray(soft_targets, dtype=np.float32)
@@ -78,7 +76,7 @@ class RelabelTrainer(ClassificationTrainer):
         elif not (self.task.unaided or self._answered().any() or self.trusted_dataset):
             raise InputError(
                 "The relabel method learns from reviewed rows, and there are none. Give train_dataset an "
-                "`is_correct` or `corrected_label` column, or use another method."
+                "`is_correct` or `corrected_label` column, pass reviewed=, or use another method."
             )
 
     def _check_targets(self, targets: np.ndarray) -> None:
@@ -86,37 +84,6 @@ class RelabelTrainer(ClassificationTrainer):
             raise InputError(f"soft_targets has the shape {targets.shape}, but train_dataset needs {shape}.")
         if not ((targets >= 0).all() and np.allclose(targets.sum(1)[targets.any(1)], 1, atol=0.021)):
             raise InputError("Each line of soft_targets must hold probabilities that sum to 1.")
-
-    @cached_property
-    def lesson(self) -> Lesson:
-        """The conclusions of the trainer's own teacher. They are worked out on first use."""
-        assert isinstance(self.task, TaughtTask)
-        rows, encoding = self.train_dataset, self.encoding
-        texts, vectors = encoding.texts(rows, self.processing_class), self._embed(rows)
-        drawn = [as_name(value).lower() for value in read_column(rows, "drawn")]
-        labels, marks, corrections = self.labels, self.marks, self.corrections
-        if trusted := self.trusted_dataset:
-            truth = encoding.read_labels(trusted, "trusted_dataset").ids
-            labels, marks = (np.append(values, np.full(len(truth), IGNORE_INDEX)) for values in (labels, marks))
-            texts, drawn = texts + encoding.texts(trusted, self.processing_class), drawn + [""] * len(trusted)
-            corrections, vectors = np.append(corrections, truth), np.concatenate([vectors, self._embed(trusted)])
-        # A row without a set of classes has no text here, and no labels.
-        kept = [row for row, text in enumerate(texts) if text is not None]
-        if len(kept) < len(texts):
-            texts, drawn, vectors = [texts[row] for row in kept], [drawn[row] for row in kept], vectors[kept]
-        teacher = self.task.teacher().prepare(texts, vectors, labels, encoding.classes, seed=self.args.seed)
-        answers = AllowedClasses.from_marks(labels, teacher.starts, marks, corrections, drawn, teacher.choices)
-        lesson, count = teacher.update(answers), len(self.labels)
-        return replace(lesson, posterior=lesson.posterior[:count], unanswered=lesson.unanswered[:count])
-
-    def _embed(self, dataset: Any) -> np.ndarray:
-        """The texts, or their tagged words, as the model's encoder sees them now."""
-
-        def encodings(inputs: dict[str, Any], labels: Tensor) -> Tensor:
-            states = token_encodings(self.model.model(**inputs, output_hidden_states=True)).float()
-            return self.encoding.embeddings(states, inputs.get("attention_mask"))
-
-        return self._apply(encodings, dataset, None)
 
     @property
     def follows_teacher(self) -> bool:
@@ -132,7 +99,7 @@ class RelabelTrainer(ClassificationTrainer):
 
     def _phases(self) -> list[np.ndarray]:
         weights = np.ones(len(self.labels)) if self.soft_targets is None else self.soft_targets.sum(1)
-        return [self._rows_with(weights > 0)]
+        return [np.setdiff1d(self._rows_with(weights > 0), self._dropped_rows())]
 
     def _row_preparer(self) -> RowPreparer:
         return _always_labelled

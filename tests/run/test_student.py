@@ -219,10 +219,3 @@ def test_a_short_fine_tuning_resumes_to_the_same_weights(cli, tiny):
     assert victim.run([*words, "run"], at="hf_noisy.trainers.base.BaseTrainer.training_step", call=6)[0] < 0
     assert "going on from checkpoint-4" in cli(*words, "run", "--resume").out
     assert not changed(saved_weights("unbroken/model"), saved_weights("run/model"))
-
-
-@pytest.mark.parametrize(("epochs", "method"), [(4, "ce"), (5, "joint")])
-def test_auto_takes_a_robust_loss_for_a_long_run_on_pairs(tiny, epochs, method):
-    rows = [{**row, "other": row["text"]} for row in make_rows(12)]
-    run = hf_noisy.fit(rows, "run", model=tiny(), text_pair_column="other", num_train_epochs=epochs, use_cpu=True)
-    assert run.metrics["method"] == method

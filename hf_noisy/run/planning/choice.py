@@ -12,9 +12,6 @@ from ...trainers.config import ClassifierConfig
 from ...trainers.methods import METHODS
 from ..inputs import Inputs
 
-# With more epochs than these, a robust loss ends above cross-entropy.
-_LONG_RUN = 4
-
 
 def validation_can_teach(inputs: Inputs) -> bool:
     enough = len(inputs.validation or ()) >= 2 * FAIR_SAMPLE
@@ -45,10 +42,6 @@ def choose_method(inputs: Inputs, options: Mapping[str, Any], *, has_matrix: boo
         return "relabel", "the trusted validation rows show which training labels are wrong"
     if inputs.task.unaided:
         return "relabel", inputs.task.unaided
-    if inputs.train.pairs and options.get("num_train_epochs", 0) > _LONG_RUN:
-        return "joint", "a run of so many epochs would memorise the wrong labels"
-    if inputs.train.pairs:
-        return "ce", "without reviewed rows, the teacher cannot judge pairs of texts"
     return "relabel", "similar rows show which labels are doubtful"
 
 

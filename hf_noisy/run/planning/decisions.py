@@ -14,6 +14,7 @@ from ...trainers.methods import METHODS
 from ..config import RunConfig
 from ..inputs import Inputs
 from .choice import choose_method
+from .course import Course, default_course, knows_more
 from .default_model import choose_models
 from .defaults import HOUSEKEEPING, Size, fine_tuning_settings, hardware_defaults, sets_fine_tuning, short_settings
 
@@ -42,6 +43,7 @@ class Training(NamedTuple):
     may_skip_fine_tuning: bool
     keep_best: bool
     tapt: dict[str, Any] | None
+    course: Course
 
 
 class Deciding:
@@ -65,10 +67,12 @@ class Deciding:
         config, task, model_config = self.config, inputs.task, loading.load_config(approach.model)
         fit_head = task.has_classes and not loading.knows_classes(model_config, inputs.train.classes)
         settings, is_taught = {"fit_head": fit_head, **options}, approach.method == "relabel" and knows_more(inputs)
-        # A robust loss needs a long run to act, and frozen features say little of how two texts relate.
-        may_be_short = settings["fit_head"] and approach.method in ("ce", "relabel") and not inputs.train.pairs
+        # A robust loss needs a long run to act, and only the teacher's features show how two texts relate.
+        may_be_short = settings["fit_head"] and approach.method in ("relabel", *["ce"] * (not inputs.train.pairs))
+        is_ours = may_be_short and not (sets_fine_tuning(options) or config.lora)
+        course = default_course(inputs, run.rows) if is_ours and approach.method == "relabel" else Course()
         if may_be_short:
-            settings = short_settings(settings, model_config, run, taught=is_taught)
+            settings = short_settings(settings, model_config, run, taught=is_taught, halves=course.halves)
         else:
             settings = fine_tuning_settings(settings, model_config, run)
         length, tokenizer = settings.get("max_length"), loading.load_tokenizer(approach.model)
@@ -79,10 +83,11 @@ class Deciding:
         adapts = self.asks_for_tapt or (config.tapt is None and inputs.unlabeled and not read_modules(approach.model))
         return Training(
             settings,
-            may_be_short and not (sets_fine_tuning(options) or config.lora),
+            is_ours,
             # Noisy validation labels would pick the checkpoint that has unlearned the fewest of their mistakes.
             inputs.trusted_validation or not is_taught if config.early_stopping is None else config.early_stopping,
             {} if adapts else None,
+            course,
         )
 
 
@@ -121,9 +126,5 @@ class Resuming(Deciding):
             (tapt if isinstance(tapt, dict) else {})
             if self.asks_for_tapt or (config.tapt is None and begun["tapt"])
             else None,
+            Course(*(begun[name] for name in Course._fields)),
         )
-
-
-def knows_more(inputs: Inputs) -> bool:
-    """Whether the teacher can tell a consistent mistake from the truth, and not only smooth the labels."""
-    return bool(inputs.answers.count or inputs.trusted or inputs.task.unaided) or inputs.train.votes is not None

@@ -26,7 +26,7 @@ _FEW_ROWS = 10_000
 _WORD_RATE = 3e-3
 # Anyone can compare a model's word embeddings with its base model's, and so find the tokens that were trained.
 _MIN_TOKEN_TEXTS = 5
-_MAX_CHECKPOINT_INTERVAL = 2000
+MAX_CHECKPOINT_INTERVAL = 2000
 # Our own guard stops a run at a NaN, and the filter would make a GPU wait at every step.
 HOUSEKEEPING = {"save_total_limit": 2, "logging_nan_inf_filter": False}
 # These must agree with each other, which they may do only once the defaults are in.
@@ -102,23 +102,28 @@ def fine_tuning_settings(options: Mapping[str, Any], model_config: Any, run: Siz
     return settings
 
 
-def short_settings(options: Mapping[str, Any], model_config: Any, run: Size, *, taught: bool) -> dict[str, Any]:
+def short_settings(
+    options: Mapping[str, Any], model_config: Any, run: Size, *, taught: bool, halves: bool
+) -> dict[str, Any]:
     """The user's `options` over the defaults for a short fine-tuning, which a fitted head makes possible.
 
-    It leaves the lower half of the layers alone, and trains the word embeddings at a high rate instead. So the model
-    learns the telling words that the teacher's n-grams know. Those shortcuts are for this length and rate, and a user
-    who sets either does without them.
+    It trains the word embeddings at a high rate, so that the model learns the telling words that the teacher's n-grams
+    know. Unless `halves` are averaged, which takes out much of what they learn by heart, it leaves the lower half of
+    the layers alone. Those shortcuts are for this length and rate, and a user who sets either does without them.
     """
     defaults, is_few = _classifier_defaults(options, model_config, run), run.rows <= _FEW_ROWS
     if not sets_fine_tuning(options):
         defaults |= {"disable_dropout": True} | ({"per_device_train_batch_size": 16} if is_few else {})
         if not (run.lora or _is_delicate(model_config)) and can_add_mean_layer(model_config):
-            defaults |= {"frozen_layers": model_config.num_hidden_layers // 2, "embedding_learning_rate": _WORD_RATE}
+            layers = model_config.num_hidden_layers
+            defaults |= {"frozen_layers": 0 if halves else layers // 2, "embedding_learning_rate": _WORD_RATE}
+            # The rates are those of twelve layers, whose changes add up as a random walk does.
+            defaults["learning_rate"] *= math.sqrt(12 / layers) if halves else 1
     settings = {**defaults, **options}
     # In one epoch no wrong label is seen twice. Targets that a teacher has mended bear a second, if it is quick.
     is_quick = is_few and (is_narrow(model_config) or not settings["use_cpu"])
     enough = math.ceil(_MIN_STEPS_FITTED / steps_per_epoch(settings, run.rows, run.processes))
-    return {"num_train_epochs": max(2 if taught and is_quick else 1, min(enough, 4)), **settings}
+    return {"num_train_epochs": max(2 if (taught or halves) and is_quick else 1, min(enough, 4)), **settings}
 
 
 def _classifier_defaults(options: Mapping[str, Any], model_config: Any, run: Size) -> dict[str, Any]:
@@ -154,7 +159,7 @@ def tapt_settings(
 def with_schedule(settings: Mapping[str, Any], *, per_epoch: int, validating: bool, keep_best: bool) -> dict[str, Any]:
     """Add when to log, evaluate and save. To keep the best checkpoint, the last two must coincide."""
     total = settings["max_steps"] if settings.get("max_steps", -1) > 0 else per_epoch * settings["num_train_epochs"]
-    usual = min(math.ceil(per_epoch / 2) if validating else per_epoch, _MAX_CHECKPOINT_INTERVAL)
+    usual = min(math.ceil(per_epoch / 2) if validating else per_epoch, MAX_CHECKPOINT_INTERVAL)
     strategies = [settings[name] for name in ("eval_strategy", "save_strategy") if name in settings]
     strategy = next((choice for choice in strategies if choice in ("epoch", "steps")), "steps")
     interval = settings.get("eval_steps") or settings.get("save_steps") or usual

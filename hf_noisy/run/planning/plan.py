@@ -29,7 +29,8 @@ from ..student.trainer_data import unlabelled_rows
 from ..teaching import open_embedder
 from .choice import options_for, validation_can_teach
 from .chosen_metric import ComputeMetrics, load_metric
-from .decisions import HARDWARE, Deciding, Resuming, knows_more
+from .course import Course
+from .decisions import HARDWARE, Deciding, Resuming
 from .defaults import (
     Size,
     count_processes,
@@ -59,6 +60,7 @@ class Plan:
         unlabelled: further texts, which the teacher labels for the student.
         may_skip_fine_tuning: whether a fitted head that is good enough is left as it is.
         keep_best: whether validation rows pick the checkpoint.
+        course: the stages around the pass over all rows.
         metric: adds the user's own metric to an evaluation.
         settings: the fields of the trainer's config, but for when to log, evaluate and save.
         recipe: all that a resumed run must have in common with this one.
@@ -78,6 +80,7 @@ class Plan:
     unlabelled: Examples | None = None
     may_skip_fine_tuning: bool = False
     keep_best: bool = False
+    course: Course = field(default_factory=Course)
     metric: ComputeMetrics | None = None
     adaptation: Adaptation | None = None
     recipe: dict[str, Any] = field(default_factory=dict)
@@ -89,11 +92,6 @@ class Plan:
     @property
     def follows_teacher(self) -> bool:
         return self.method == "relabel"
-
-    @property
-    def only_smooths_labels(self) -> bool:
-        """Whether the student's targets still hold every mistake that the labels make consistently."""
-        return self.follows_teacher and not knows_more(self.inputs)
 
     @property
     def trusted_rows(self) -> np.ndarray:
@@ -155,6 +153,7 @@ def make_plan(config: RunConfig, inputs: Inputs, arguments: Mapping[str, Any], b
         unlabelled=unlabelled,
         may_skip_fine_tuning=training.may_skip_fine_tuning,
         keep_best=training.keep_best,
+        course=training.course,
         metric=load_metric(training.settings.get("metric_for_best_model"), task, classes),
     )
     scheduled = plan.scheduled_settings()
@@ -202,6 +201,7 @@ def _recipe(
         **({"beta_min": "auto"} if plan.search_beta_min else {}),
         "embedder": plan.embedder_name,
         "may_skip_fine_tuning": plan.may_skip_fine_tuning,
+        **plan.course._asdict(),
         "unlabelled rows": len(plan.unlabelled or ()),
         "trusted_validation": inputs.trusted_validation,
         "the noise matrix": None if plan.noise_matrix is None else plan.noise_matrix.tolist(),
@@ -248,7 +248,8 @@ def _describe(plan: Plan, args: Any, chunker: Chunker) -> None:
     processes = f", {plan.processes} processes" if plan.processes > 1 else ""
     length = f"{args.max_steps:,} steps" if args.max_steps > 0 else f"{args.num_train_epochs:g} epoch(s)"
     if args.fit_head:
-        length = f"a fitted head, then {'at most ' * plan.may_skip_fine_tuning}{length}"
+        halves = "an epoch on each half of the rows and " * plan.course.halves
+        length = f"a fitted head, then {'at most ' * plan.may_skip_fine_tuning}{halves}{length}"
     kept = "the best checkpoint on validation" if args.load_best_model_at_end else "the last model"
     tell("Model", f"{plan.model}{', with LoRA' * plan.config.lora}" + (plan.model_reason and f": {plan.model_reason}"))
     tell("Device", f"{name}{threads}{processes}, {'bf16' if args.bf16 else 'fp16' if args.fp16 else 'fp32'}")

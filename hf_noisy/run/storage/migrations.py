@@ -46,6 +46,8 @@ def has_record(metrics: Mapping[str, Any]) -> bool:
 
 def recipe(stored: Mapping[str, Any], version: int) -> dict[str, Any]:
     """What a run began with. The recipe of an audit has not changed."""
+    if "method" in stored and "halves" not in stored:
+        stored = {"halves": False, "kept": 0.5 if _kept_half(stored) else 1.0, "answer_epochs": 0, **stored}
     if version > 2 or "lora" not in stored:
         return dict(stored)
     stored = {"min_token_texts": 0, **stored}
@@ -63,6 +65,12 @@ def recipe(stored: Mapping[str, Any], version: int) -> dict[str, Any]:
         implied |= {"task": SEQUENCE.name, "fit_head": False, "may_skip_fine_tuning": False, "unlabelled rows": 0}
         implied |= {"beta_warmup_steps": 0.5} if stored["method"] in BETA_MODES else {}
     return {**dict.fromkeys(unknown, NOT_RECORDED), **implied, **stored}
+
+
+def _kept_half(stored: Mapping[str, Any]) -> bool:
+    """Before a recipe said so, that was done for a narrow model, known by its rate, without answers or votes."""
+    is_unaided = stored.get("reason", "").startswith("similar rows")
+    return is_unaided and stored["may_skip_fine_tuning"] and stored["learning_rate"] == 1e-4
 
 
 def metrics(stored: Mapping[str, Any]) -> dict[str, Any]:

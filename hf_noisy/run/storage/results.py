@@ -14,7 +14,7 @@ from ..inputs import Inputs
 from ..scores import LabelScores
 from ..sources import write_sources
 from ..summary import next_commands
-from ..teaching import save_teacher
+from ..teaching import save_teacher, scale_of
 from .folder import FORMAT_VERSION, METRICS, REPORT, TEACHER, RunFolder
 from .lesson import save_lesson
 from .record import write_record
@@ -33,6 +33,7 @@ def write_results(
         "task": inputs.task.name,
         "inputs": inputs.sources(),
         "classes": train.class_counts(),
+        "scale": scale_of(teacher),
         "rows": len(train),
         "unlabelled_rows": len(train) - train.labelled_count,
         "reviewed_rows": inputs.answers.count,

@@ -35,7 +35,7 @@ def out_of_fold(
         order = [plan.inputs.train.classes.index(name) for name in classes]
         for number, fold in enumerate(folds, 1):
             others = without_rows(plan.inputs, fold.tolist())
-            trainer, _ = train(replace(plan, inputs=others), None, Path(scratch, str(number)), f"Fold {number}")
+            trainer = train(replace(plan, inputs=others), None, Path(scratch, str(number)), f"Fold {number}").trainer
             logits = predictor_of(trainer).logits(plan.inputs.train.select(fold.tolist()).text_columns)
             probabilities[fold] = softmax(logits, axis=1)[:, order]
             del trainer

@@ -1,7 +1,5 @@
 """A run's fitted head: where its features come from, and how much fine-tuning is worth adding to it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -16,7 +14,6 @@ from ...output.console import tell
 from ...tasks import TaughtTask
 from ...trainers.classification import ClassificationTrainer
 from ...trainers.processes import on_main
-from ..planning.defaults import is_narrow
 from ..planning.plan import Plan
 
 # A head that reaches this macro F1 on held-out rows leaves fine-tuning nothing to learn but the labels' mistakes.
@@ -57,26 +54,12 @@ def fit_head(
     }
 
 
-@contextmanager
-def held_back(plan: Plan, trainer: ClassificationTrainer) -> Iterator[None]:
-    """Keep half of a fine-tuning's change, where all of it would teach a small model the labels' own mistakes.
-
-    A wider model trains at a lower rate, and gains nothing by this.
-    """
-    network = stock_model(trainer.model.model)
-    applies = _is_unwatched(plan, trainer) and plan.only_smooths_labels and is_narrow(network.config)
-    before = [(weight, weight.detach().clone()) for weight in network.parameters() if applies and weight.requires_grad]
-    yield
-    for weight, start in before:
-        weight.detach().lerp_(start, 0.5)
-
-
 def fine_tuning_failed(plan: Plan, trainer: ClassificationTrainer) -> bool:
     """An encoder can collapse on noisy labels."""
-    return _is_unwatched(plan, trainer) and trainer.state.global_step > 0 and trainer.is_worse_than_head()
+    return is_unwatched(plan, trainer) and trainer.state.global_step > 0 and trainer.is_worse_than_head()
 
 
-def _is_unwatched(plan: Plan, trainer: ClassificationTrainer) -> bool:
+def is_unwatched(plan: Plan, trainer: ClassificationTrainer) -> bool:
     """Whether neither the user nor a validation file says how much to fine-tune."""
     return plan.may_skip_fine_tuning and not trainer.args.load_best_model_at_end
 

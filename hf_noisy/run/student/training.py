@@ -4,7 +4,7 @@ import gc
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,16 +14,20 @@ from ...errors import InputError
 from ...losses import lowest_safe_beta
 from ...modeling.adapters import default_lora
 from ...output.console import tell
+from ...review.judging import judge
 from ...tasks import TaughtTask
-from ...teacher import Teacher
+from ...teacher import ClassTeacher, Teacher
 from ...trainers.callbacks import EvaluateStart, Patience
 from ...trainers.classification import ClassificationTrainer
 from ...trainers.methods import METHODS
+from ...trainers.relabel import RelabelTrainer
 from ..inputs import with_validation
 from ..overlap import unseen_rows
+from ..planning.course import Course
 from ..planning.plan import Plan
 from ..planning.training_arguments import build_config
 from ..runner import predictor_of, run_stage, take_shortcuts
+from ..scale import scale_scores
 from ..scores import LabelScores
 from ..sharing import predict_together
 from ..sources import with_consensus
@@ -32,8 +36,10 @@ from ..storage.workspace import once
 from .accuracy import estimate_accuracy
 from .class_scores import class_scores, find_faults
 from .confidence import HeldOut
-from .head_start import fine_tuning_failed, fit_head, held_back
+from .halves import Testimony, size_main_stage, train_halves
+from .head_start import fine_tuning_failed, fit_head, is_unwatched
 from .label_scores import score_labels
+from .side_stages import SideStages, answered_labels, without_trusted
 from .trainer_data import dataset_of, training_dataset, training_labels
 
 
@@ -42,6 +48,7 @@ class Student:
     """A trained model. `found` is what its stages add to `metrics.json`, and `estimates` what they estimated."""
 
     plan: Plan
+    teacher: Teacher | None
     trainer: ClassificationTrainer
     scores: LabelScores
     found: dict[str, Any]
@@ -62,6 +69,8 @@ class Student:
                 rows, overlap = _rows_to_score(examples, inputs.train)
                 guesses = predictions(trainer, rows)
                 scores = trainer.encoding.score(guesses, rows.labels)
+                if self.teacher is not None and self.teacher.places is not None and len(rows):
+                    scores |= scale_scores(guesses, rows.labels, self.teacher.places)
                 evaluation[name] = {**scores, "rows": len(rows), "trusted": trusted, **overlap}
                 if rows.classes and len(rows):
                     by_class[name] = {"classes": class_scores(rows, guesses), "commonest": _commonest(trainer, rows)}
@@ -93,35 +102,65 @@ def train_student(plan: Plan, teacher: Teacher | None, folder: Path) -> Student:
         best = float(max(reversed(tried), key=tried.__getitem__))
         plan = replace(plan, settings={**plan.settings, "beta_min": best})
     gc.collect()
-    trainer, start = train(plan, teacher, folder / CHECKPOINTS, "Training")
-    estimates, held_out = estimate_accuracy(plan, teacher, trainer) if plan.config.estimate_accuracy else ({}, None)
+    plan, teacher, trainer, start, testimony = train(plan, teacher, folder / CHECKPOINTS, "Training")
+    estimates, held_out = estimate_accuracy(plan, teacher, trainer, testimony)
     return Student(
         plan,
+        teacher,
         trainer,
         score_labels(plan, teacher, trainer),
-        found | {"fitted_head": start},
+        found | {"fitted_head": start, "stages": plan.course._asdict()},
         estimates,
         _training_scores(trainer, _student_rows(plan, teacher)[0]),
         held_out,
     )
 
 
-def train(
-    plan: Plan, teacher: Teacher | None, checkpoints: Path, title: str
-) -> tuple[ClassificationTrainer, dict[str, Any] | None]:
-    """A trained trainer and, if it started from a fitted head, what was found and chosen there."""
+class Trained(NamedTuple):
+    """The `plan` and the `teacher` have heard any `testimony`. `start` is what was found at a fitted head."""
+
+    plan: Plan
+    teacher: Teacher | None
+    trainer: ClassificationTrainer
+    start: dict[str, Any] | None
+    testimony: Testimony | None
+
+
+def train(plan: Plan, teacher: Teacher | None, checkpoints: Path, title: str) -> Trained:
     rows, targets = _student_rows(plan, teacher)
-    trainer = build_trainer(plan, rows, targets, checkpoints)
+    trainer, testimony = build_trainer(plan, rows, targets, checkpoints), None
     start = fit_head(plan, trainer, rows) if trainer.args.fit_head else None
-    with held_back(plan, trainer):
+    if not (start and start["fine_tuned"]) or plan.course == Course():
+        plan = replace(plan, course=Course())
         run_stage(trainer, title, plan.settings)
+    else:
+        plan, teacher, testimony = _take_course(SideStages(plan, trainer, checkpoints), teacher, title)
     if start and fine_tuning_failed(plan, trainer):
         del trainer
         gc.collect()
-        trainer = build_trainer(plan, rows, targets, checkpoints / "head")
+        plan, testimony = replace(plan, course=Course()), None
+        trainer = build_trainer(plan, *_student_rows(plan, teacher), checkpoints / "head")
         start = fit_head(plan, trainer, rows, has_failed=True)
         run_stage(trainer, title, plan.settings)
-    return trainer, start
+    return Trained(plan, teacher, trainer, start, testimony)
+
+
+def _take_course(stages: SideStages, teacher: Teacher | None, title: str) -> tuple[Plan, Teacher, Testimony | None]:
+    plan, trainer, snapshots, testimony = stages.plan, stages.trainer, stages.snapshots, None
+    assert teacher is not None and isinstance(trainer, RelabelTrainer) and trainer.soft_targets is not None
+    if plan.course.halves:
+        assert isinstance(teacher, ClassTeacher)
+        testimony = train_halves(stages, teacher, trainer.soft_targets.any(1))
+        teacher = teacher.hearing(testimony.student)
+        plan = replace(plan, inputs=replace(plan.inputs, judgement=judge(plan.inputs.record, trainer.task, teacher)))
+        plan = replace(plan, course=size_main_stage(stages, teacher, testimony))
+        trainer.soft_targets[:] = _student_rows(plan, teacher)[1]
+    before = snapshots.take()
+    run_stage(trainer, title, plan.settings)
+    if is_unwatched(plan, trainer):
+        snapshots.move_to(before, 1 - plan.course.kept)
+        stages.end_on_answers("answers", "Answers", trainer.soft_targets, answered_labels(plan, teacher))
+    return plan, teacher, testimony
 
 
 def _student_rows(plan: Plan, teacher: Teacher | None) -> tuple[Examples, np.ndarray | None]:
@@ -135,8 +174,7 @@ def _student_rows(plan: Plan, teacher: Teacher | None) -> tuple[Examples, np.nda
     assert teacher is not None and isinstance(task, TaughtTask)
     if more := plan.unlabelled:
         rows = replace(more, places=rows.places + more.places, texts=rows.texts + more.texts)
-    trusted = slice(teacher.starts[len(inputs.train)], teacher.starts[len(inputs.train) + len(plan.trusted_rows)])
-    targets = np.delete(teacher.lesson.targets, trusted, axis=0)
+    targets = without_trusted(plan, teacher, teacher.lesson.targets)
     starts = task.starts(rows)
     labels = task.labels_of(targets, starts)
     for row in inputs.dropped:
@@ -208,7 +246,7 @@ def search_beta_min(plan: Plan, folder: Path) -> dict[str, float]:
 
         def try_value(checkpoints: Path, beta_min: float = beta_min) -> float:
             trial = replace(plan, settings={**plan.settings, "beta_min": beta_min})
-            trainer, _ = train(trial, None, checkpoints, "Search")
+            trainer = train(trial, None, checkpoints, "Search").trainer
             rows = validation.select(validation.labelled_rows)
             return trainer.encoding.score(predictions(trainer, rows), rows.labels)[task.metric]
 

@@ -23,8 +23,6 @@ from ..unaided import Unaided
 class ClassTeacher(Teacher):
     """A row has one label, its class.
 
-    Its `vectors` may be `[rows, 3, d]`, for pairs: of both texts together, and of each alone.
-
     Attributes:
         testimony: `[rows, K]` log-probabilities from a student that saw neither the row nor its answer, if any.
         declared_places: each class's place on a scale, if the user has said that they form one.
@@ -64,10 +62,19 @@ class ClassTeacher(Teacher):
         """Each class's place on a scale: as declared, or as the names suggest and the rows bear out."""
         if self.declared_places is not None or (places := places_by_name(self.classes)) is None:
             return self.declared_places
+        opinions, given = self._first_opinions()
+        return places if misses_are_near(places, log_mean(opinions).argmax(1), given) else None
+
+    def best_agreement(self) -> float:
+        """How often the best of the other rows' opinions names a row's label."""
+        opinions, given = self._first_opinions()
+        return max(float((one.argmax(1) == given).sum() / max((given >= 0).sum(), 1)) for one in opinions)
+
+    def _first_opinions(self) -> tuple[list[np.ndarray], np.ndarray]:
+        """Of the rows of the basis, learned from the given labels; and those labels."""
         basis = self.views.basis
         batch = self._batch(basis.rows, basis.vectors, is_core=True)
-        guesses = log_mean(Opinions(basis, one_hot(batch.given, self.choices)).probabilities(batch)).argmax(1)
-        return places if misses_are_near(places, guesses, batch.given) else None
+        return Opinions(basis, one_hot(batch.given, self.choices)).probabilities(batch), batch.given
 
     def _extra_arrays(self) -> dict[str, np.ndarray]:
         own = {"testimony": self.testimony, "declared_places": self.declared_places}

@@ -1,0 +1,131 @@
+"""Two students, each of which learns half of the rows and testifies on the other half. Their mean is trained on."""
+
+import copy
+import math
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save_file
+from scipy.special import log_softmax
+
+from ...errors import disk_advice
+from ...files import staged
+from ...modeling.snapshot import Weights
+from ...output.console import tell
+from ...teacher import ClassTeacher, Teacher
+from ...trainers.processes import on_main
+from ..planning.course import Course
+from ..runner import predictor_of
+from ..sharing import logits_together
+from .side_stages import SideStages, answered_labels, without_trusted
+
+# A student that loses this share of its head's lead over guessing has learned too fast, and starts again more slowly.
+_RUINED, _SLOWER = 0.25, 0.25
+# A lead in accuracy that is worth another epoch, and the share of the change that is then kept.
+_CLEAR_LEAD, _KEPT_OF_MORE = 0.05, 0.75
+
+
+class Testimony(NamedTuple):
+    """What was said of rows by a student that had seen neither them nor their answers.
+
+    Attributes:
+        student: `[the teacher's rows, K]` log-probabilities.
+        head: the logits of that student's fitted head alone, for the rows of the trainer's `start`.
+    """
+
+    student: np.ndarray
+    head: np.ndarray
+
+
+def train_halves(stages: SideStages, teacher: ClassTeacher, trained_on: np.ndarray) -> Testimony:
+    """Leave the mean of the two students in the network. `trained_on` marks the rows that a student may learn."""
+    plan, start, snapshots = stages.plan, stages.trainer.start, stages.snapshots
+    assert start is not None
+    # Copies of a text fall into the same half.
+    half, before = teacher.keys % 2, snapshots.take()
+    shapes = [(len(rows), teacher.choices) for rows in (half, start.rows)]
+    testimony = Testimony(*(np.zeros(shape, dtype=np.float32) for shape in shapes))
+
+    def student(number: int, name: str) -> Weights:
+        snapshots.move_to(before)
+        work = partial(_train_half, stages, teacher, trained_on, number, name)
+        found, unseen = _kept(stages.folder / f"{name}.safetensors", work), (half != number)
+        unseen_at_start = without_trusted(plan, teacher, unseen)[start.rows]
+        testimony.student[unseen], testimony.head[unseen_at_start] = found["student"], found["head"][unseen_at_start]
+        return found
+
+    first = student(0, "half-1")
+    ours, heads, guessing = _agreements(stages, teacher, testimony, half == 1)
+    if heads - ours > max(_RUINED * (heads - guessing), _CLEAR_LEAD):
+        tell("Half 1", "fine-tuning made the model worse than its head, so it starts again at a lower rate")
+        args = stages.trainer.args
+        args.learning_rate, args.embedding_learning_rate = args.learning_rate * _SLOWER, None
+        first = student(0, "half-1-again")
+    snapshots.move_to(student(1, "half-2"))
+    snapshots.move_to(first, 0.5)
+    return testimony
+
+
+def size_main_stage(stages: SideStages, teacher: ClassTeacher, testimony: Testimony) -> Course:
+    """Halve its epochs, unless there is clearly more to learn than the head has, and the teacher knows it."""
+    course, args, sample = stages.plan.course, stages.trainer.args, teacher.lesson.random_rows
+    ours, heads, _ = _agreements(stages, teacher, testimony, np.ones(len(teacher.keys), dtype=bool))
+    has_more = max(ours, teacher.best_agreement()) > heads + _CLEAR_LEAD
+    if teacher.lesson.calibrated:
+        is_random = np.isin(teacher.answers.rows, sample)
+        beliefs = (teacher.lesson.cross_fitted[is_random], testimony.student[sample])
+        taught, learned = (teacher.answers.allowed[is_random][range(len(sample)), one.argmax(1)] for one in beliefs)
+        has_more = has_more and taught.mean() > learned.mean() + _CLEAR_LEAD
+    if has_more:
+        return course._replace(kept=_KEPT_OF_MORE)
+    args.num_train_epochs = math.ceil(args.num_train_epochs / 2)
+    return course
+
+
+def _agreements(stages: SideStages, teacher: Teacher, testimony: Testimony, chosen: np.ndarray) -> list[float]:
+    """How often the students, their heads and the commonest class name the given labels of the `chosen` rows."""
+    assert stages.trainer.start is not None
+    rows = without_trusted(stages.plan, teacher, np.arange(len(chosen)))[stages.trainer.start.rows]
+    counted = chosen[rows] & (teacher.labels[rows] >= 0)
+    given = teacher.labels[rows[counted]]
+    guesses = (testimony.student[rows[counted]].argmax(1), testimony.head[counted].argmax(1))
+    return [(one == given).sum() / max(len(given), 1) for one in (*guesses, np.bincount(given, minlength=1).argmax())]
+
+
+def _train_half(stages: SideStages, teacher: ClassTeacher, trained_on: np.ndarray, number: int, name: str) -> Weights:
+    plan, trainer, others = stages.plan, stages.trainer, np.flatnonzero(teacher.keys % 2 != number)
+    own = without_trusted(plan, teacher, teacher.keys % 2 == number) & trained_on
+    targets = without_trusted(plan, teacher, targets_without(teacher, others)) * own[:, None]
+    head, title = trainer.refit_head(targets), f"Half {number + 1}"
+    stages.train(name, title, targets, number + 1)
+    stages.end_on_answers(f"{name}-answers", title, targets, answered_labels(plan, teacher) & own)
+
+    parts = [rows.text_columns for rows in (plan.inputs.train, plan.inputs.trusted, plan.unlabelled) if rows]
+    columns = [[text for part in column for text in part] for column in zip(*parts, strict=True)]
+    logits = logits_together(predictor_of(trainer), [[column[row] for row in others] for column in columns])
+    return stages.snapshots.take() | {"student": torch.from_numpy(log_softmax(logits, axis=1)), "head": head.cpu()}
+
+
+def targets_without(teacher: Teacher, rows: np.ndarray) -> np.ndarray:
+    """A teacher spreads each answer to similar rows, so leaving out the answered row alone would not hide it."""
+    kept = teacher.answers.take(~np.isin(teacher.answers.rows, rows), teacher.starts)
+    return (copy.copy(teacher).update(kept) if len(kept) < len(teacher.answers) else teacher.lesson).targets
+
+
+def _kept(file: Path, work: Callable[[], Weights]) -> Weights:
+    """The result of the `work`, which a resumed run reads from the `file`."""
+    if on_main(file.exists):
+        return on_main(lambda: load_file(file))
+    found = work()
+
+    def save() -> None:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with disk_advice(file), staged(file) as scratch:
+            save_file(found, scratch)
+
+    on_main(save)
+    return found
