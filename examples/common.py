@@ -89,7 +89,9 @@ class BiLSTM(nn.Module):
         return self.dropout(self.lstm(self.dropout(self.embeddings(input_ids) + extra), mask))
 
 
-def train(model: NoisyModel, rows: Dataset, method: str, seed: int, **settings: Any) -> NoisyTrainer:
+def train(
+    model: NoisyModel, rows: Dataset, method: str, seed: int, trainer_class: Any = NoisyTrainer, **settings: Any
+) -> NoisyTrainer:
     """Each row has an `is_correct`. Only `iterative` sees them, and only on the checked share of the rows."""
     marks = [mark if index < CHECKED * len(rows) else None for index, mark in enumerate(rows["is_correct"])]
     rows = rows.remove_columns("is_correct")
@@ -102,7 +104,7 @@ def train(model: NoisyModel, rows: Dataset, method: str, seed: int, **settings: 
             save_strategy="no",
             seed=seed,
         )
-        trainer = NoisyTrainer(
+        trainer = trainer_class(
             model, args, pad, rows.add_column("is_correct", marks) if method == "iterative" else rows
         )
         trainer.train()

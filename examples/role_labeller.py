@@ -1,9 +1,10 @@
-"""A biaffine semantic role labeller (Cai et al., 2018), on roles of which 30% are dropped or replaced at random.
+"""A biaffine semantic role labeller (Cai et al., 2018), on roles of which 30% are moved or mislabelled at random.
 
 Rows have `tokens`, the index of the `predicate`, and `tags`, which mark the head word of each argument.
 """
 
 import random
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -11,11 +12,14 @@ from datasets import ClassLabel, Dataset, List
 from torch import Tensor, nn
 from transformers import set_seed
 
-from hf_noisy import NoisyModel, QualityHead
+from hf_noisy import NoisyModel, NoisyTrainer, QualityHead
 
 from .common import BiLSTM, Vocabulary, main, read_rows, train
 
 NOISE = 0.3
+SPLITS = ("train", "test")
+# Longer sentences are left out, to save time.
+LONGEST = 25
 
 
 class RoleLabeller(nn.Module):
@@ -38,16 +42,37 @@ class RoleLabeller(nn.Module):
         return {"logits": scores, "hidden_states": [states]}
 
 
-def run(data: Path, method: str, seed: int = 0, size: int = 64, epochs: int = 30) -> dict[str, float]:
-    rows, test, rng = read_rows(data, "train"), read_rows(data, "test", 2000), random.Random(0)
-    vocabulary = Vocabulary(map(str.lower, row["tokens"]) for row in rows)
+def misaligned(tags: list[str], in_use: list[str], rng: random.Random) -> list[str]:
+    """What projecting roles through a translation does: some land on a nearby word, and some become other roles."""
+    noisy = list(tags)
+    for place, tag in enumerate(tags):
+        if tag != "O" and rng.random() < NOISE:
+            free = [near for near in range(len(tags)) if abs(near - place) <= 2 and noisy[near] == tags[near] == "O"]
+            if free and rng.random() < 0.5:
+                noisy[place], noisy[rng.choice(free)] = "O", tag
+            else:
+                noisy[place] = rng.choice(in_use)
+    return noisy
+
+
+def run(
+    data: Path,
+    method: str,
+    seed: int = 0,
+    size: int = 64,
+    epochs: int = 20,
+    head_type: str = "similarity",
+    train: Callable[..., NoisyTrainer] = train,
+) -> dict[str, float]:
+    rows, test = ([row for row in read_rows(data, split) if len(row["tokens"]) <= LONGEST] for split in SPLITS)
+    vocabulary, rng = Vocabulary(map(str.lower, row["tokens"]) for row in rows), random.Random(0)
     # The predicate is an input, and no argument.
     roles = sorted({tag for row in rows + test for tag in row["tags"]} - {"B-V"})
     in_use = [tag for row in rows for tag in row["tags"] if tag not in ("O", "B-V")]
 
-    def encode(row: dict, noise: float) -> dict:
+    def encode(row: dict, *, noisy: bool) -> dict:
         truth = ["O" if tag == "B-V" else tag for tag in row["tags"]]
-        tags = [rng.choice(["O", rng.choice(in_use)]) if tag != "O" and rng.random() < noise else tag for tag in truth]
+        tags = misaligned(truth, in_use, rng) if noisy else truth
         return {
             "input_ids": vocabulary(map(str.lower, row["tokens"])),
             "predicate": row["predicate"],
@@ -56,13 +81,12 @@ def run(data: Path, method: str, seed: int = 0, size: int = 64, epochs: int = 30
         }
 
     set_seed(seed)
-    head = QualityHead(size, len(roles), "similarity")
+    head = QualityHead(size, len(roles), head_type)
     model = NoisyModel(RoleLabeller(len(vocabulary), size, len(roles)), head, task="token")
-    noisy = Dataset.from_list([encode(row, NOISE) for row in rows]).cast_column(
-        "labels", List(ClassLabel(names=roles))
-    )
+    noisy = Dataset.from_list([encode(row, noisy=True) for row in rows])
+    noisy = noisy.cast_column("labels", List(ClassLabel(names=roles)))
     trainer = train(model, noisy, method, seed, learning_rate=1e-2, num_train_epochs=epochs)
-    return {"argument_f1": trainer.evaluate([encode(row, 0) for row in test])["eval_span_f1"]}
+    return {"argument_f1": trainer.evaluate([encode(row, noisy=False) for row in test])["eval_span_f1"]}
 
 
 if __name__ == "__main__":
