@@ -11,7 +11,6 @@ from ..run.config import RunConfig
 from ..run.first_labels import with_first_labels
 from ..run.inputs import Inputs, describe_inputs, read_inputs
 from ..run.storage.folder import AUDIT, RunFolder
-from ..run.storage.migrations import FINDS_ANSWER_COLUMNS
 from ..run.storage.workspace import begun_with, check_folder
 from ..run.summary import show_run
 
@@ -29,7 +28,7 @@ def train(config: RunConfig) -> RunFolder:
     check_folder(config.folder, resume=config.resume)
     use_cpu = bool(config.training_arguments.get("use_cpu"))
     first_labels = partial(with_first_labels, model=config.embedder or config.model, use_cpu=use_cpu)
-    inputs = read_inputs(config, first_labels, finds_answer_columns=FINDS_ANSWER_COLUMNS in begun)
+    inputs = read_inputs(config, first_labels, begun)
     if config.dataset is not None:
         arguments = {"language": NAMED_DATASETS[config.dataset], **config.training_arguments}
         config = replace(config, training_arguments=arguments)

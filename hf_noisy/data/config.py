@@ -14,7 +14,7 @@ class TextConfig:
     """Where the texts are."""
 
     text_column: str | None = option(None, "the column of the texts, if it is not obvious", metavar="NAME")
-    text_pair_column: str | None = option(None, "a second text, for a task on pairs", metavar="NAME")
+    text_pair_column: str | None = option(None, "a second text, if its column is not text_pair", metavar="NAME")
 
     @property
     def columns(self) -> Columns:

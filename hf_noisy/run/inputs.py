@@ -3,7 +3,7 @@
 import os
 import random
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -16,6 +16,7 @@ from ..data.frames import index_of
 from ..data.loading import find_texts, read_held_out_examples, read_training_examples
 from ..data.named import fetch_dataset
 from ..data.reading import as_sources
+from ..data.table import is_blank
 from ..errors import InputError, listing, quoted
 from ..files import PathLike
 from ..flags import option
@@ -30,6 +31,7 @@ from ..review.judging import Judgement
 from ..tasks import SEQUENCE, TASKS, Task, task_named
 from .scale import read_order
 from .storage.folder import RunFolder
+from .storage.migrations import FINDS_ANSWER_COLUMNS, IGNORES_PAIR_COLUMN
 from .storage.record import whole_record
 from .unlabelled import texts_alone
 
@@ -181,12 +183,10 @@ class Inputs:
         }
 
 
-def read_inputs(
-    config: DataConfig, first_labels: Relabel | None = None, *, finds_answer_columns: bool = False
-) -> Inputs:
+def read_inputs(config: DataConfig, first_labels: Relabel | None = None, begun: Collection[str] = ()) -> Inputs:
     """`first_labels` labels a table that has only texts.
 
-    With `finds_answer_columns`, a run goes on that took columns for answers by their names alone.
+    `begun` is the recipe of a run that is resumed, which reads its columns as it did at first.
     """
     task, files = config.task_facts, config.files()
     sources = {
@@ -201,7 +201,7 @@ def read_inputs(
     if config.ordered is not None and not task.one_per_row:
         raise InputError(f"--ordered is for one class per row, and the task has {task.label}. Leave it out.")
 
-    record = _read_record(config, files["train"], first_labels, finds_answer_columns)
+    record = _read_record(config, files["train"], first_labels, begun)
     train = record.examples
     validation, test = (
         None if source is None else read_held_out_examples(source, train, split, record.class_map.apply)
@@ -223,7 +223,7 @@ def read_inputs(
     )
 
 
-def _read_record(config: DataConfig, source: Any, first_labels: Relabel | None, finds_answer_columns: bool) -> Record:
+def _read_record(config: DataConfig, source: Any, first_labels: Relabel | None, begun: Collection[str]) -> Record:
     """The training rows, with the answers of the previous run, then of their own table, and then of the sheets."""
     previous = None if config.previous is None else RunFolder.load(config.previous)
     if previous and previous.task != config.task:
@@ -238,12 +238,16 @@ def _read_record(config: DataConfig, source: Any, first_labels: Relabel | None, 
         if first_labels is None or (texts := texts_alone(source, config.task_facts, config)) is None:
             raise
         train = first_labels(texts)
+    else:
+        if IGNORES_PAIR_COLUMN not in begun and (pair := _unread_pair(train)):
+            config = replace(config, text_pair_column=pair)
+            train = read_training_examples(source, config.task_facts.examples, config, class_map.apply)
     record = earlier.carried_to(train, class_map, str(config.previous)) if earlier else Record(train, (), class_map)
 
     columns = [config.is_correct_column, config.correction_column]
     usual = [train.table.find(name) for name in ("is_correct", "corrected_label")]
     usual = [None if name in (*vars(train.columns).values(), train.table.layout.marks) else name for name in usual]
-    if finds_answer_columns:
+    if FINDS_ANSWER_COLUMNS in begun:
         columns = [named or found for named, found in zip(columns, usual, strict=True)]
     elif any(usual) and not any(columns) and not train.table.layout.corrections:
         tell(
@@ -253,6 +257,14 @@ def _read_record(config: DataConfig, source: Any, first_labels: Relabel | None, 
     how: dict[str, Any] = {"allow_new_classes": config.allow_new_classes, "takes_map": True}
     record = with_sheets(record.added(own_lines(train, *columns), **how), config.sheets, **how)
     return replace(record, as_votes=config.answers_as_votes)
+
+
+def _unread_pair(train: Examples) -> str | None:
+    """A filled column that is named `text_pair`, and has no other role."""
+    name = train.table.find("text_pair")
+    if name is None or train.pairs or train.has_tags or name in vars(train.columns).values():
+        return None
+    return None if all(map(is_blank, train.table.sample()[name])) else name
 
 
 def read_texts(source: Any, named: Columns, task: str = "sequence", **how: Any) -> list[str]:

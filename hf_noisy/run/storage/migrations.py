@@ -29,6 +29,8 @@ from ...tasks import SEQUENCE, task_named
 NOT_RECORDED = "(not recorded)"
 # A recipe with this key is of a run that took its file's own `is_correct` and `corrected_label` for answers.
 FINDS_ANSWER_COLUMNS = "finds answer columns"
+# One with this key is of a run that read a column `text_pair` only if the user named it.
+IGNORES_PAIR_COLUMN = "ignores the pair column"
 _NUMBERS = ("p_wrong", "confidence", "beta", "p_missing", "p_spurious")
 
 
@@ -48,6 +50,7 @@ def recipe(stored: Mapping[str, Any], version: int) -> dict[str, Any]:
     """What a run began with. The recipe of an audit has not changed."""
     if "method" in stored and "halves" not in stored:
         stored = {"halves": False, "kept": 0.5 if _kept_half(stored) else 1.0, "answer_epochs": 0, **stored}
+        stored = {IGNORES_PAIR_COLUMN: NOT_RECORDED, **stored}
     if version > 2 or "lora" not in stored:
         return dict(stored)
     stored = {"min_token_texts": 0, **stored}

@@ -23,10 +23,12 @@ from ..runner import predictor_of
 from ..sharing import logits_together
 from .side_stages import SideStages, answered_labels, without_trusted
 
-# A student that loses this share of its head's lead over guessing has learned too fast, and starts again more slowly.
-_RUINED, _SLOWER = 0.25, 0.25
-# A lead in accuracy that is worth another epoch, and the share of the change that is then kept.
-_CLEAR_LEAD, _KEPT_OF_MORE = 0.05, 0.75
+# A lead in accuracy over this is more than chance, or than averaging makes up for.
+_CLEAR_LEAD = 0.05
+# A student that falls clearly behind its own head starts again, at this share of the rate.
+_SLOWER = 0.25
+# The share of the main stage's change that is kept where there was clearly more to learn.
+_KEPT_OF_MORE = 0.75
 
 
 class Testimony(NamedTuple):
@@ -59,8 +61,8 @@ def train_halves(stages: SideStages, teacher: ClassTeacher, trained_on: np.ndarr
         return found
 
     first = student(0, "half-1")
-    ours, heads, guessing = _agreements(stages, teacher, testimony, half == 1)
-    if heads - ours > max(_RUINED * (heads - guessing), _CLEAR_LEAD):
+    ours, heads = _agreements(stages, teacher, testimony, np.where(half, teacher.lesson.targets.argmax(1), -1))
+    if heads > ours + _CLEAR_LEAD:
         tell("Half 1", "fine-tuning made the model worse than its head, so it starts again at a lower rate")
         args = stages.trainer.args
         args.learning_rate, args.embedding_learning_rate = args.learning_rate * _SLOWER, None
@@ -73,7 +75,7 @@ def train_halves(stages: SideStages, teacher: ClassTeacher, trained_on: np.ndarr
 def size_main_stage(stages: SideStages, teacher: ClassTeacher, testimony: Testimony) -> Course:
     """Halve its epochs, unless there is clearly more to learn than the head has, and the teacher knows it."""
     course, args, sample = stages.plan.course, stages.trainer.args, teacher.lesson.random_rows
-    ours, heads, _ = _agreements(stages, teacher, testimony, np.ones(len(teacher.keys), dtype=bool))
+    ours, heads = _agreements(stages, teacher, testimony, teacher.labels)
     has_more = max(ours, teacher.best_agreement()) > heads + _CLEAR_LEAD
     if teacher.lesson.calibrated:
         is_random = np.isin(teacher.answers.rows, sample)
@@ -86,14 +88,12 @@ def size_main_stage(stages: SideStages, teacher: ClassTeacher, testimony: Testim
     return course
 
 
-def _agreements(stages: SideStages, teacher: Teacher, testimony: Testimony, chosen: np.ndarray) -> list[float]:
-    """How often the students, their heads and the commonest class name the given labels of the `chosen` rows."""
+def _agreements(stages: SideStages, teacher: Teacher, testimony: Testimony, labels: np.ndarray) -> list[float]:
+    """How often the students, and their heads alone, name the `labels` of the teacher's rows that have one."""
     assert stages.trainer.start is not None
-    rows = without_trusted(stages.plan, teacher, np.arange(len(chosen)))[stages.trainer.start.rows]
-    counted = chosen[rows] & (teacher.labels[rows] >= 0)
-    given = teacher.labels[rows[counted]]
-    guesses = (testimony.student[rows[counted]].argmax(1), testimony.head[counted].argmax(1))
-    return [(one == given).sum() / max(len(given), 1) for one in (*guesses, np.bincount(given, minlength=1).argmax())]
+    rows = without_trusted(stages.plan, teacher, np.arange(len(labels)))[stages.trainer.start.rows]
+    guesses = (testimony.student[rows].argmax(1), testimony.head.argmax(1))
+    return [(one == labels[rows]).sum() / max((labels[rows] >= 0).sum(), 1) for one in guesses]
 
 
 def _train_half(stages: SideStages, teacher: ClassTeacher, trained_on: np.ndarray, number: int, name: str) -> Weights:
