@@ -51,10 +51,14 @@ class Unaided:
     def label_evidence(self, batch: Batch) -> list[np.ndarray]:
         """The given label, and the same again, the more so the smaller its class is."""
         given = one_hot(batch.given, len(self._smallness))
-        unknown = given @ self._smallness[:, None]
+        return [given, self._unknown(batch) ** 2 * given]
+
+    def _unknown(self, batch: Batch) -> np.ndarray:
+        """`[rows, 1]`: how far each label's class is too small for the other rows to recognise."""
+        unknown = self._smallness[batch.given.clip(min=0), None] * (batch.given[:, None] >= 0)
         small = np.flatnonzero(unknown > 1 / CONFIG.few_rows)
         unknown[small[self._has_twin_elsewhere(batch, small)]] = 0
-        return [given, unknown**2 * given]
+        return unknown
 
     def _has_twin_elsewhere(self, batch: Batch, rows: np.ndarray) -> np.ndarray:
         """Whether the same text stands in another class. Its own class is then not too small to be judged."""
@@ -69,5 +73,9 @@ class Unaided:
             others, student = log_softmax(text_scores, axis=1), log_softmax(batch.testimony - self._discount, axis=1)
             text_scores = np.logaddexp(others + np.float32(np.log(len(OPINIONS))), student)
         meant = softmax(text_scores + CONFIG.label_weight * label + CONFIG.small_class_weight * in_small_class, axis=1)
-        slipped = self._slips(batch) * (1 - np.sqrt(in_small_class.sum(1, keepdims=True)))
+        return self.with_slips(batch, meant)
+
+    def with_slips(self, batch: Batch, meant: np.ndarray) -> np.ndarray:
+        """The posterior, from what it is if the label is no slip. One of a small class is seldom taken for one."""
+        slipped = self._slips(batch) * (1 - self._unknown(batch))
         return slipped + (1 - slipped.sum(1, keepdims=True)) * meant

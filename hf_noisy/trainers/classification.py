@@ -20,6 +20,7 @@ from ..modeling.adapters import add_adapter
 from ..modeling.freezing import disable_dropout, freeze_lower_layers
 from ..modeling.head_layers import HeadLayers, has_fitted_head
 from ..modeling.rows import as_dataset
+from ..modeling.snapshot import Snapshots
 from ..modeling.used_rows import UsedRows, find_used_rows
 from ..modeling.wrapper import ModelWrapper, stock_model
 from ..tasks.detection import choose_task
@@ -199,6 +200,11 @@ class ClassificationTrainer(LabelledRowsTrainer):
                 self.add_callback(AfterOptimizerStep(used_rows.write_table))
                 stack.callback(self.remove_callback, AfterOptimizerStep)
             return super().train(*args, **kwargs)
+
+    def snapshots(self) -> Snapshots:
+        """Of the weights that training can change."""
+        used = self._used_rows()
+        return Snapshots(stock_model(self.model.model), None if used is None else used.token_ids)
 
     def _used_rows(self) -> UsedRows | None:
         """The embedding rows to train in place of their table, where that is exact and worth it."""

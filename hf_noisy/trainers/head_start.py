@@ -109,6 +109,11 @@ class HeadStartTrainer(ScoringTrainer):
         HeadLayers(stock_model(self.model.model)).write(head, features)
         return features @ head.weight.T + head.bias
 
+    def shift_logits(self, shift: np.ndarray) -> None:
+        """Add to each class's logit, if the output layer has a bias."""
+        if (bias := HeadLayers(stock_model(self.model.model)).output.bias) is not None:
+            bias.detach().add_(torch.from_numpy(shift).to(bias))
+
     def _sample_rows(self, first: Any = ()) -> np.ndarray:
         rows = np.random.default_rng(self.args.seed).permutation(np.union1d(self._phases()[-1], first).astype(int))
         rows = rows[np.argsort(~np.isin(rows, first), kind="stable")][:_MOST_ROWS]

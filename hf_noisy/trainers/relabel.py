@@ -79,6 +79,12 @@ class RelabelTrainer(ClassificationTrainer):
                 "`is_correct` or `corrected_label` column, pass reviewed=, or use another method."
             )
 
+    def set_targets(self, targets: Any) -> None:
+        """Replace `soft_targets`. A head that was fitted to the old ones stays, and is judged by the new."""
+        self.soft_targets = np.asarray(targets, dtype=np.float32)
+        if self.start is not None:
+            self.start = self.start._replace(targets=self._targets_of(self.start.rows))
+
     def _check_targets(self, targets: np.ndarray) -> None:
         if targets.shape != (shape := (len(self.labels), self.encoding.num_choices)):
             raise InputError(f"soft_targets has the shape {targets.shape}, but train_dataset needs {shape}.")

@@ -116,9 +116,11 @@ def short_settings(
         defaults |= {"disable_dropout": True} | ({"per_device_train_batch_size": 16} if is_few else {})
         if not (run.lora or _is_delicate(model_config)) and can_add_mean_layer(model_config):
             layers = model_config.num_hidden_layers
-            defaults |= {"frozen_layers": 0 if halves else layers // 2, "embedding_learning_rate": _WORD_RATE}
-            # The rates are those of twelve layers, whose changes add up as a random walk does.
-            defaults["learning_rate"] *= math.sqrt(12 / layers) if halves else 1
+            defaults |= {"frozen_layers": layers // 2, "embedding_learning_rate": _WORD_RATE}
+            if halves:
+                # The rate is that of twelve layers, whose changes add up as a random walk does. Words are seen thrice.
+                defaults["learning_rate"] *= math.sqrt(12 / layers)
+                defaults |= {"frozen_layers": 0, "embedding_learning_rate": _WORD_RATE / 3}
     settings = {**defaults, **options}
     # In one epoch no wrong label is seen twice. Targets that a teacher has mended bear a second, if it is quick.
     is_quick = is_few and (is_narrow(model_config) or not settings["use_cpu"])

@@ -18,7 +18,7 @@ from ...modeling.snapshot import Weights
 from ...output.console import tell
 from ...teacher import ClassTeacher, Teacher
 from ...trainers.processes import on_main
-from ..planning.course import Course
+from ..planning.course import Course, knows_more
 from ..runner import predictor_of
 from ..sharing import logits_together
 from .side_stages import SideStages, answered_labels, without_trusted
@@ -43,9 +43,9 @@ class Testimony(NamedTuple):
     head: np.ndarray
 
 
-def train_halves(stages: SideStages, teacher: ClassTeacher, trained_on: np.ndarray) -> Testimony:
-    """Leave the mean of the two students in the network. `trained_on` marks the rows that a student may learn."""
-    plan, start, snapshots = stages.plan, stages.trainer.start, stages.snapshots
+def train_halves(stages: SideStages, teacher: ClassTeacher) -> Testimony:
+    """Leave the mean of the two students in the network."""
+    plan, start, snapshots = stages.plan, stages.trainer.start, stages.trainer.snapshots()
     assert start is not None
     # Copies of a text fall into the same half.
     half, before = teacher.keys % 2, snapshots.take()
@@ -54,7 +54,7 @@ def train_halves(stages: SideStages, teacher: ClassTeacher, trained_on: np.ndarr
 
     def student(number: int, name: str) -> Weights:
         snapshots.move_to(before)
-        work = partial(_train_half, stages, teacher, trained_on, number, name)
+        work = partial(_train_half, stages, teacher, number, name)
         found, unseen = _kept(stages.folder / f"{name}.safetensors", work), (half != number)
         unseen_at_start = without_trusted(plan, teacher, unseen)[start.rows]
         testimony.student[unseen], testimony.head[unseen_at_start] = found["student"], found["head"][unseen_at_start]
@@ -83,7 +83,9 @@ def size_main_stage(stages: SideStages, teacher: ClassTeacher, testimony: Testim
         taught, learned = (teacher.answers.allowed[is_random][range(len(sample)), one.argmax(1)] for one in beliefs)
         has_more = has_more and taught.mean() > learned.mean() + _CLEAR_LEAD
     if has_more:
-        return course._replace(kept=_KEPT_OF_MORE)
+        # Without more to go on, the posterior's doubts are those of simple models, and would hold the student to them.
+        inputs = stages.plan.inputs
+        return course._replace(kept=_KEPT_OF_MORE, keeps_labels=not (knows_more(inputs) or inputs.train.descriptions))
     args.num_train_epochs = math.ceil(args.num_train_epochs / 2)
     return course
 
@@ -96,9 +98,10 @@ def _agreements(stages: SideStages, teacher: Teacher, testimony: Testimony, labe
     return [(one == labels[rows]).sum() / max((labels[rows] >= 0).sum(), 1) for one in guesses]
 
 
-def _train_half(stages: SideStages, teacher: ClassTeacher, trained_on: np.ndarray, number: int, name: str) -> Weights:
+def _train_half(stages: SideStages, teacher: ClassTeacher, number: int, name: str) -> Weights:
     plan, trainer, others = stages.plan, stages.trainer, np.flatnonzero(teacher.keys % 2 != number)
-    own = without_trusted(plan, teacher, teacher.keys % 2 == number) & trained_on
+    own = without_trusted(plan, teacher, teacher.keys % 2 == number)
+    own[list(plan.inputs.dropped)] = False
     targets = without_trusted(plan, teacher, targets_without(teacher, others)) * own[:, None]
     head, title = trainer.refit_head(targets), f"Half {number + 1}"
     stages.train(name, title, targets, number + 1)
@@ -107,7 +110,7 @@ def _train_half(stages: SideStages, teacher: ClassTeacher, trained_on: np.ndarra
     parts = [rows.text_columns for rows in (plan.inputs.train, plan.inputs.trusted, plan.unlabelled) if rows]
     columns = [[text for part in column for text in part] for column in zip(*parts, strict=True)]
     logits = logits_together(predictor_of(trainer), [[column[row] for row in others] for column in columns])
-    return stages.snapshots.take() | {"student": torch.from_numpy(log_softmax(logits, axis=1)), "head": head.cpu()}
+    return trainer.snapshots().take() | {"student": torch.from_numpy(log_softmax(logits, axis=1)), "head": head.cpu()}
 
 
 def targets_without(teacher: Teacher, rows: np.ndarray) -> np.ndarray:

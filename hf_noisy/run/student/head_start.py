@@ -1,5 +1,7 @@
 """A run's fitted head: where its features come from, and how much fine-tuning is worth adding to it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -52,6 +54,16 @@ def fit_head(
         "fine_tuned": fine_tune,
         "reason": reason,
     }
+
+
+@contextmanager
+def held_back(plan: Plan, trainer: ClassificationTrainer) -> Iterator[None]:
+    """Keep only the planned share of what training changes, unless validation rows choose the checkpoint."""
+    snapshots = trainer.snapshots() if plan.course.kept < 1 and is_unwatched(plan, trainer) else None
+    before = snapshots.take() if snapshots else {}
+    yield
+    if snapshots:
+        snapshots.move_to(before, 1 - plan.course.kept)
 
 
 def fine_tuning_failed(plan: Plan, trainer: ClassificationTrainer) -> bool:

@@ -9,8 +9,6 @@ import numpy as np
 from transformers.trainer_utils import IntervalStrategy, SaveStrategy
 
 from ...labels.sample import FAIR_SAMPLE
-from ...modeling.snapshot import Snapshots
-from ...modeling.wrapper import stock_model
 from ...teacher import Teacher
 from ...trainers.classification import ClassificationTrainer
 from ...trainers.relabel import RelabelTrainer
@@ -29,8 +27,6 @@ class SideStages:
 
     def __init__(self, plan: Plan, trainer: ClassificationTrainer, checkpoints: Path) -> None:
         self.plan, self.trainer, self.folder = plan, trainer, checkpoints / SIDE_STAGES
-        used = trainer._used_rows()
-        self.snapshots = Snapshots(stock_model(trainer.model.model), None if used is None else used.token_ids)
 
     def train(self, name: str, title: str, targets: np.ndarray, seed: int, **settings: float | None) -> None:
         """One epoch on the rows whose `targets` are not all zero, unless the `settings` say otherwise."""

@@ -12,6 +12,7 @@ from ...constants import IGNORE_INDEX
 from ...data.examples import Examples, Label
 from ...errors import InputError
 from ...losses import lowest_safe_beta
+from ...maths.ranking import common_discounts
 from ...modeling.adapters import default_lora
 from ...output.console import tell
 from ...review.judging import judge
@@ -37,7 +38,7 @@ from .accuracy import estimate_accuracy
 from .class_scores import class_scores, find_faults
 from .confidence import HeldOut
 from .halves import Testimony, size_main_stage, train_halves
-from .head_start import fine_tuning_failed, fit_head, is_unwatched
+from .head_start import fine_tuning_failed, fit_head, held_back, is_unwatched
 from .label_scores import score_labels
 from .side_stages import SideStages, answered_labels, without_trusted
 from .trainer_data import dataset_of, training_dataset, training_labels
@@ -130,11 +131,14 @@ def train(plan: Plan, teacher: Teacher | None, checkpoints: Path, title: str) ->
     rows, targets = _student_rows(plan, teacher)
     trainer, testimony = build_trainer(plan, rows, targets, checkpoints), None
     start = fit_head(plan, trainer, rows) if trainer.args.fit_head else None
-    if not (start and start["fine_tuned"]) or plan.course == Course():
-        plan = replace(plan, course=Course())
+    plan = plan if start and start["fine_tuned"] else replace(plan, course=Course())
+    if plan.course.halves:
+        assert isinstance(teacher, ClassTeacher) and isinstance(trainer, RelabelTrainer)
+        plan, teacher, testimony = _hear_halves(SideStages(plan, trainer, checkpoints), teacher)
+        trainer.set_targets(_student_rows(plan, teacher)[1])
+    with held_back(plan, trainer):
         run_stage(trainer, title, plan.settings)
-    else:
-        plan, teacher, testimony = _take_course(SideStages(plan, trainer, checkpoints), teacher, title)
+
     if start and fine_tuning_failed(plan, trainer):
         del trainer
         gc.collect()
@@ -142,25 +146,22 @@ def train(plan: Plan, teacher: Teacher | None, checkpoints: Path, title: str) ->
         trainer = build_trainer(plan, *_student_rows(plan, teacher), checkpoints / "head")
         start = fit_head(plan, trainer, rows, has_failed=True)
         run_stage(trainer, title, plan.settings)
+    if teacher is not None and plan.course.keeps_labels:
+        # The posterior would have discounted the common classes, in which wrong labels gather.
+        trainer.shift_logits(-np.log(common_discounts(teacher.labels, teacher.choices)))
+    if teacher is not None and plan.course.answer_epochs and is_unwatched(plan, trainer):
+        targets = without_trusted(plan, teacher, teacher.lesson.targets)
+        SideStages(plan, trainer, checkpoints).end_on_answers(
+            "answers", "Answers", targets, answered_labels(plan, teacher)
+        )
     return Trained(plan, teacher, trainer, start, testimony)
 
 
-def _take_course(stages: SideStages, teacher: Teacher | None, title: str) -> tuple[Plan, Teacher, Testimony | None]:
-    plan, trainer, snapshots, testimony = stages.plan, stages.trainer, stages.snapshots, None
-    assert teacher is not None and isinstance(trainer, RelabelTrainer) and trainer.soft_targets is not None
-    if plan.course.halves:
-        assert isinstance(teacher, ClassTeacher)
-        testimony = train_halves(stages, teacher, trainer.soft_targets.any(1))
-        teacher = teacher.hearing(testimony.student)
-        plan = replace(plan, inputs=replace(plan.inputs, judgement=judge(plan.inputs.record, trainer.task, teacher)))
-        plan = replace(plan, course=size_main_stage(stages, teacher, testimony))
-        trainer.soft_targets[:] = _student_rows(plan, teacher)[1]
-    before = snapshots.take()
-    run_stage(trainer, title, plan.settings)
-    if is_unwatched(plan, trainer):
-        snapshots.move_to(before, 1 - plan.course.kept)
-        stages.end_on_answers("answers", "Answers", trainer.soft_targets, answered_labels(plan, teacher))
-    return plan, teacher, testimony
+def _hear_halves(stages: SideStages, teacher: ClassTeacher) -> tuple[Plan, ClassTeacher, Testimony]:
+    testimony, inputs = train_halves(stages, teacher), stages.plan.inputs
+    teacher = teacher.hearing(testimony.student)
+    inputs = replace(inputs, judgement=judge(inputs.record, inputs.task, teacher))
+    return replace(stages.plan, inputs=inputs, course=size_main_stage(stages, teacher, testimony)), teacher, testimony
 
 
 def _student_rows(plan: Plan, teacher: Teacher | None) -> tuple[Examples, np.ndarray | None]:
@@ -174,7 +175,10 @@ def _student_rows(plan: Plan, teacher: Teacher | None) -> tuple[Examples, np.nda
     assert teacher is not None and isinstance(task, TaughtTask)
     if more := plan.unlabelled:
         rows = replace(more, places=rows.places + more.places, texts=rows.texts + more.texts)
-    targets = without_trusted(plan, teacher, teacher.lesson.targets)
+    targets = teacher.lesson.targets
+    if plan.course.keeps_labels and isinstance(teacher, ClassTeacher):
+        targets = teacher.without_slips()
+    targets = without_trusted(plan, teacher, targets)
     starts = task.starts(rows)
     labels = task.labels_of(targets, starts)
     for row in inputs.dropped:

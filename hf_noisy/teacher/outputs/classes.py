@@ -1,7 +1,7 @@
 """The teacher for one class a row."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -65,6 +65,13 @@ class ClassTeacher(Teacher):
         opinions, given = self._first_opinions()
         return places if misses_are_near(places, log_mean(opinions).argmax(1), given) else None
 
+    def without_slips(self) -> np.ndarray:
+        """The lesson's targets, in which every label stands that is not a random slip."""
+        targets = np.where(self.labels[:, None] >= 0, one_hot(self.labels, self.choices), self.lesson.targets)
+        for rows, batch in self._batches():
+            targets[rows] = self._before_answers().with_slips(batch, targets[rows])
+        return targets
+
     def best_agreement(self) -> float:
         """How often the best of the other rows' opinions names a row's label."""
         opinions, given = self._first_opinions()
@@ -98,6 +105,12 @@ class ClassTeacher(Teacher):
             None if values is None else values[rows].astype(np.float32) for values in (self.log_prior, self.testimony)
         )
         return Batch(vectors, self.views.neighbours[rows], self.labels[rows], log_prior, is_core, testimony)
+
+    def _batches(self) -> Iterator[tuple[np.ndarray, Batch]]:
+        """All rows, the basis first."""
+        basis = self.views.basis
+        yield basis.rows, self._batch(basis.rows, basis.vectors, is_core=True)
+        yield from ((rows, self._batch(rows, vectors)) for rows, vectors in self.views.beyond_basis())
 
     def _evidence(self, batch: Batch, text_scores: np.ndarray) -> Evidence:
         """What is known of these rows before any answer."""

@@ -1,6 +1,5 @@
 """Class descriptions as one more source, which counts only as far as the labels or the answers bear it out."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -35,12 +34,6 @@ class DescribedTeacher(ClassTeacher):
     def _unaided(self) -> Any:
         known = self._undescribed
         return known if self.descriptions is None else _Described(known, self.descriptions, self._batches)
-
-    def _batches(self) -> Iterator[tuple[np.ndarray, Batch]]:
-        """All rows, the basis first."""
-        basis = self.views.basis
-        yield basis.rows, self._batch(basis.rows, basis.vectors, is_core=True)
-        yield from ((rows, self._batch(rows, vectors)) for rows, vectors in self.views.beyond_basis())
 
     def _before_answers(self) -> Any:
         return self._undescribed
