@@ -1,11 +1,9 @@
-"""Tags from distant supervision, and sets of classes and generated text under simulated noise.
+"""Sets of classes and generated text under simulated noise.
 
-Cells are named TASK/MODEL/DATA/WHAT/SEED. WHAT is a method, or `auto-10` with 10% of the rows corrected. No run sees
-a validation file.
+Cells are named TASK/MODEL/DATA/WHAT/SEED. WHAT is a method. No run sees a validation file.
 """
 
 import argparse
-import json
 import random
 from collections.abc import Iterator
 from functools import partial
@@ -56,9 +54,8 @@ def stated_attributes(data: Path, name: str, split: str) -> Rows:
     ]
 
 
-READERS = {"token": tagged_sentences, "multilabel": joined_questions, "seq2seq": stated_attributes}
+READERS = {"multilabel": joined_questions, "seq2seq": stated_attributes}
 OPTIONS: dict[str, dict[str, Any]] = {
-    "token": {},
     "multilabel": {},
     "seq2seq": {"max_length": 32, "learning_rate": 1e-3},
 }
@@ -67,37 +64,18 @@ OPTIONS: dict[str, dict[str, Any]] = {
 def fit_cell(args: argparse.Namespace, task: str, model: str, name: str, what: str, seed: int, folder: Path) -> Any:
     train, test = (READERS[task](args.data, name, split) for split in ("train", "test"))
 
-    def fit(folder: Path, **options: Any) -> hf_noisy.Run:
-        if (folder / "metrics.json").exists():
-            return hf_noisy.Run.load(folder)
-        options.update(OPTIONS[task], task=task, model=MODELS[model], seed=seed, resume=True, save_strategy="no")
-        return hf_noisy.fit(labelled(train), folder, test=labelled(test, "gold"), trusted_test=True, **options)
-
-    if what == "auto-10":
-        asked = fit(folder.parents[1] / "auto" / str(seed)).review(len(train) // 10, seed=seed)
-        answers = asked.assign(corrected_label=[json.dumps(train[row]["gold"]) for row in asked["row"]])
-        run = fit(folder, reviewed=[answers])
-    else:
-        run = fit(folder, method=what)
-    unreviewed = np.array([mark is None for mark in run.labels["reviewed_as"]])
+    options = {**OPTIONS[task], "task": task, "model": MODELS[model], "method": what, "seed": seed}
+    options |= {"test": labelled(test, "gold"), "trusted_test": True, "resume": True, "save_strategy": "no"}
+    is_done = (folder / "metrics.json").exists()
+    run = hf_noisy.Run.load(folder) if is_done else hf_noisy.fit(labelled(train), folder, **options)
     wrong, p_wrong = np.array([row["label"] != row["gold"] for row in train]), np.array(list(run.labels["p_wrong"]))
-    auroc = roc_auc_score(wrong[unreviewed], p_wrong[unreviewed])
+    auroc = roc_auc_score(wrong, p_wrong)
     return {**scores(run), "auroc": auroc, "method": run.metrics["method"]}
 
 
 def cells() -> Iterator[tuple[str, str, str, str, int]]:
-    tagged = ["yoruba_ner", "wikigold_distant"]
-    for seed in range(3):
-        yield from product(["token"], ["default"], tagged, ["ce", "auto", "auto-10"], [seed])
     yield from product(["multilabel"], ["default"], ["wrench_trec"], ["ce", "auto"], range(6))
     yield from product(["seq2seq"], ["t5"], ["gtky"], ["ce", "auto"], range(3))
-
-
-def tags() -> Table:
-    ways = {"cross-entropy": "ce", "`auto`": "auto", "`auto`, 10% corrected": "auto-10"}
-    yield ["span F1", *ways]
-    for name, data in (("Yorùbá", "yoruba_ner"), ("WikiGold", "wikigold_distant")):
-        yield [name, *(figure(f"tasks/token/default/{data}/{what}/*", "span_f1") for what in ways.values())]
 
 
 def sets_and_texts() -> Table:
@@ -112,10 +90,7 @@ def sets_and_texts() -> Table:
         yield [name, *(figure(f"tasks/{task}/*/{what}/*", key) for what in ("ce", "auto"))]
 
 
-TABLES = (
-    tags,
-    sets_and_texts,
-)
+TABLES = (sets_and_texts,)
 
 
 def main() -> None:
