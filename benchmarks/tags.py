@@ -281,7 +281,9 @@ def main() -> None:
             *product(("bc5cdr_rules", "pico_crowd"), ("given", "taught-0")),
         ]
         for name, what in heads:
-            grid.run(f"head/{name}/{what}/{seed}", partial(head, args.data, name, what, seed))
+            # The seed changes next to nothing where there is no teacher.
+            if not seed or what.startswith("taught"):
+                grid.run(f"head/{name}/{what}/{seed}", partial(head, args.data, name, what, seed))
         for name, what in product(DISTANT, ("auto", "auto-10", "ce", "then-10")):
             grid.run(f"run/{name}/{what}/{seed}", partial(run, args, name, what, seed))
     grid.run("million", million)

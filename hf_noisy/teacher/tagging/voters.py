@@ -6,8 +6,8 @@ It is a hidden Markov model, whose steps from tag to tag are fitted too.
   mistake: `O` for an entity is a miss, `B-` for `I-` a wrong boundary, and one type for another a wrong type.
   An `O` just before or after a span has a column of its own, since that is where a wrong boundary falls.
 - A rule's silence is no vote. All that it has is a precision: the true tags of the words that it marks.
-- A span is one decision, so the words of one that is longer than usual share its weight. Otherwise a worker who marks
-  whole sentences would decide where every entity ends.
+- An annotator's span is one decision, so the words of one that is longer than usual share its weight. Otherwise a
+  worker who marks whole sentences would decide where every entity ends.
 """
 
 from collections.abc import Sequence
@@ -63,6 +63,7 @@ class Voters:
         self._voter, self._tag = np.divmod(pairs, count)
         lengths = (votes.spans[:, 2] - votes.spans[:, 1])[marks.spans[known]]
         weights = np.minimum(1, _usual_length(majority, continues, votes.outside) / lengths).astype(np.float32)
+        weights[by_rule[known]] = 1
         self.said = sparse.csr_array((weights, (marks.words[known], pair)), (words, len(pairs)))
 
         # An annotator says O on every word of its sentences but those that are excepted.
