@@ -46,11 +46,12 @@ class Kind(NamedTuple):
     source: str
     make: Callable[[Rows], Rows] = as_given
     is_noisy: bool = True
-    rows: int = 2000
+    rows: int = 1000
+    scored: int = 1001
     model: str = MINILM_L3
 
     def read(self, data: Path, split: str) -> Rows:
-        return self.make(read_split(data, self.source, split, self.rows if split == "train" else 1001))
+        return self.make(read_split(data, self.source, split, self.rows if split == "train" else self.scored))
 
 
 KINDS = {
@@ -59,13 +60,13 @@ KINDS = {
     "trec_flipped": Kind("20% flipped: TREC", "wrench_trec", flipped),
     "dynasent_llm": Kind("an LLM: DynaSent", "dynasent_llm"),
     "noisy_ag_news": Kind("a crowd: NoisyAG-News", "noisy_ag_news"),
-    "hausa": Kind("rules: Hausa", "hausa", rows=2045),
+    "hausa": Kind("rules: Hausa", "hausa"),
     "yoruba": Kind("rules: Yorùbá", "yoruba"),
     "wrench_trec": Kind("rules: TREC", "wrench_trec"),
     "banking77": Kind("77 classes: Banking77", "banking77_zero_shot"),
     "paraphrases": Kind("pairs: Banking77 paraphrases", "banking77_zero_shot", paraphrases),
     "cebab_aspect": Kind("pairs: CEBaB aspects", "cebab_aspect"),
     "cebab_stars": Kind("stars: CEBaB", "cebab_stars"),
-    "imdb": Kind("long: IMDB", "imdb", is_noisy=False, rows=600),
-    "ocnli": Kind("pairs: OCNLI", "ocnli_single", rows=1000, model=MULTI_MINILM),
+    "imdb": Kind("long: IMDB", "imdb", is_noisy=False, rows=400, scored=400),
+    "ocnli": Kind("pairs: OCNLI", "ocnli_single", rows=500, scored=500, model=MULTI_MINILM),
 }

@@ -31,6 +31,7 @@ from .logistic import ANSWER_WEIGHT, logistic_regression
 from .review_loop import calibration_error
 
 PLAIN = {"method": "ce", "learning_rate": 2e-4, "disable_dropout": True, "class_weights": "none", "min_token_texts": 0}
+PLAIN |= {"per_device_train_batch_size": 16, "estimate_accuracy": False}
 RIVALS = {
     "stock": "stock `Trainer`",
     "plain": "the plain recipe",
@@ -76,7 +77,7 @@ class Experiment:
     def plain(self) -> dict[str, Any]:
         """A fitted head, and two epochs on all layers. The model of the weak labels is kept."""
         folder = self.folder if self.drawn else self.work / "weak"
-        return self.fit(self.corrected, folder, **PLAIN, num_train_epochs=2, per_device_train_batch_size=16)[1]
+        return self.fit(self.corrected, folder, **PLAIN, num_train_epochs=2)[1]
 
     def then_answers(self) -> dict[str, Any]:
         """Every class stays in the data, so that the weak model's head is kept."""
@@ -90,6 +91,7 @@ class Experiment:
 
     def logistic(self) -> dict[str, Any]:
         weights = np.where(np.isin(range(len(self.rows)), self.drawn), ANSWER_WEIGHT, 1).tolist()
+        os.environ["HF_NOISY_CACHE"] = str(self.work / "vectors")
         return {
             key_of(split): logistic_regression(self.kind.model, self.corrected, own, weights)["accuracy"]
             for split, own in self.scored.items()
@@ -146,7 +148,7 @@ def main() -> None:
         shutil.rmtree(experiment.folder, ignore_errors=True)
         return {**found, "model": experiment.kind.model}
 
-    for seed, (name, percent), way in product(range(3), cases(), (*RIVALS, "ours")):
+    for seed, (name, percent), way in product(range(3), cases(), ("ours", *RIVALS)):
         if percent or way != "then_answers":
             grid.run(f"{name}/{way}-{percent}/{seed}", partial(measure, name, way, percent, seed))
 
