@@ -24,7 +24,7 @@ from .processes import hardware, run_python, write_csv
 
 WORDS = [f"w{number}" for number in range(5000)]
 SIZES = [(100_000, 5), (1_000_000, 5), (100_000, 1000)]
-LARGE = {"audit": (200_000, 600_000, 10_000_000), "predict": (200_000, 1_000_000, 10_000_000)}
+LARGE = {"audit": (200_000, 400_000, 10_000_000), "predict": (50_000, 200_000, 10_000_000)}
 SHARED_ROWS = 20_000
 
 
