@@ -161,5 +161,5 @@ def inside_tags(classes: Sequence[str]) -> np.ndarray:
 
 def _expanded(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each item of groups that have these sizes: its group, and its place in it."""
-    groups = np.repeat(np.arange(len(sizes)), sizes)
+    groups = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
     return groups, np.arange(len(groups)) - (np.cumsum(sizes) - sizes)[groups]

@@ -58,8 +58,9 @@ class TagTeacher(Teacher):
             for rows in self._parts:
                 own = label_places(self.starts, rows)
                 first.opinions[own] = self._corpus(rows).peers(beliefs[own])
+            self._last = None
             first.posterior[:] = voters.fit(first.opinions)
-            self._tags, self._last = np.where(voters.voted, first.posterior.argmax(1), IGNORE_INDEX), None
+            self._tags = np.where(voters.voted, first.posterior.argmax(1), IGNORE_INDEX)
             if voters.are_complete:
                 return first
         for rows in self._parts:

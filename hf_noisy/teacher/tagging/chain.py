@@ -30,7 +30,8 @@ class Chain:
                 moved[where[words]] = values[where[words]] @ other
             return moved
 
-        own, special = softmax(scores.astype(float), axis=1) + 1e-12, steps if special is None else special
+        own = softmax(scores.astype(np.float32, copy=False), axis=1) + 1e-12
+        steps, special = (one.astype(np.float32) for one in (steps, steps if special is None else special))
         forward, backward, pairs = own.copy(), np.ones_like(own), np.zeros_like(steps)
         for words in self._by_place:
             reached = own[words] * step(forward[words - 1], words, steps, special)
@@ -41,4 +42,5 @@ class Chain:
             total = np.einsum("wk,wk->w", before, reached)[:, None]
             backward[words - 1] = reached / total
             pairs += before.T @ (onward / total)
-        return normalize(forward * backward, "l1").astype(np.float32), pairs * steps
+        forward *= backward
+        return normalize(forward, "l1", copy=False), pairs * steps

@@ -35,7 +35,7 @@ def judge_taggers(votes: TagVotes, teacher: Teacher) -> list[Verdict]:
     findings = findings_of(accuracy, chance, decisions, votes.is_rule)
 
     mistakes, named = _mistakes(votes, posterior.argmax(1), classes), [set[str]() for _ in votes.sources]
-    for voter, tag in np.unique(np.c_[voters, types][known & marks.opens], axis=0).tolist():
+    for voter, tag in np.unique(np.c_[voters, types][known & marks.opens & votes.is_rule[voters]], axis=0).tolist():
         named[voter].add(classes[tag][2:])
     copied = _copies(votes, np.array([own.total() for own in mistakes]))
     return [

@@ -122,7 +122,10 @@ class Voters:
         lift = np.log((knows_rules * marked + VOTES.few_votes * expected) / shares)
         if_marked[by_rule] = lift[by_rule]
 
-        scores = (self._present @ if_passed)[self._sentence] - self._excepted @ if_passed + self.said @ if_marked
+        if_passed, if_marked = if_passed.astype(np.float32), if_marked.astype(np.float32)
+        scores = (self._present @ if_passed)[self._sentence]
+        scores -= self._excepted @ if_passed
+        scores += self.said @ if_marked
         scores[self._silent] += np.log(VOTES.missed_if_complete) * (1 - is_right[self._outside])
         return scores
 
