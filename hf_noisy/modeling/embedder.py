@@ -151,13 +151,14 @@ class Embedder:
         self, row_at: Callable[[int], list[str]], count: int, kind: str
     ) -> Iterator[tuple[list[int], list[bytes]]]:
         """Some rows' numbers and their entries, until all have had theirs. Each row is encoded at most once."""
-        settings = {"model": self.revision, "max_length": self.max_length, "bf16": self.bf16}
-        settings["kind"] = kind if kind == _WORDS else asdict(self.modules.pooling)
+        how = kind if kind == _WORDS else asdict(self.modules.pooling)
+        settings = {"model": self.revision, "max_length": self.max_length, "bf16": self.bf16, "kind": how}
         cache = VectorCache(settings) if self.revision else None
         copies = Copies(self._key(row_at(row), kind) for row in range(count))
         is_new = np.ones(len(copies.firsts), bool)
-        for places in _parts(np.arange(len(is_new))) if cache else ():
-            entries = cache.read(keys := copies.keys(places))
+        for places in _parts(np.arange(len(is_new))):
+            keys = copies.keys(places)
+            entries = cache.read(keys) if cache else {}
             is_new[places] = [key not in entries for key in keys]
             if entries:
                 yield copies.spread(places[~is_new[places]], [entries[key] for key in keys if key in entries])

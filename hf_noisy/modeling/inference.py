@@ -67,7 +67,7 @@ class Predictor:
         with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.bf16):
             self._stop_training()
             with first_token_only(stock_model(self.model)):
-                return np.concatenate([*map(read, in_parts(texts))] or [[]])
+                return np.concatenate([*map(read, in_parts(texts))] or [np.zeros(0)])
 
     def logits_and_features(self, texts: Sequence[list[str]]) -> tuple[np.ndarray, np.ndarray]:
         """A text classifier's logits, and the vectors that its last layer makes them from."""
