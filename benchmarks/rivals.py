@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import product
 from pathlib import Path
-from statistics import mean
+from statistics import geometric_mean, mean
 from typing import Any
 
 import datasets
@@ -25,7 +25,8 @@ import hf_noisy
 from hf_noisy.run.planning.defaults import hardware_defaults
 
 from . import reviewer
-from .cells import Grid, Rows, argument_parser, labelled
+from .cells import HERE, Grid, Rows, argument_parser, labelled, read_results
+from .figures import MISSING, Table, values
 from .kinds import KINDS
 from .logistic import ANSWER_WEIGHT, logistic_regression
 from .review_loop import calibration_error
@@ -44,7 +45,7 @@ class Experiment:
     def __init__(self, args: argparse.Namespace, work: Path, name: str, percent: int, seed: int) -> None:
         self.kind, self.work, self.seed = KINDS[name], work / name / str(seed), seed
         self.rows = self.kind.read(args.data, "train")
-        self.scored = {split: labelled(self.kind.read(args.data, split), "gold") for split in ("validation", "test")}
+        self.scored = {split: labelled(self.kind.read(args.data, split), "gold") for split in args.splits}
         self.drawn = random.Random(seed).sample(range(len(self.rows)), len(self.rows) * percent // 100)
         self.corrected = labelled(self.rows)
         for row in self.drawn:
@@ -72,7 +73,7 @@ class Experiment:
         wrong = np.delete([row["label"] != row["gold"] for row in self.rows], self.drawn)
         if wrong.any():
             found["auroc"] = roc_auc_score(wrong, np.delete(list(run.labels["p_wrong"]), self.drawn))
-        return {**found, "estimate": run.metrics["estimates"].get("accuracy")}
+        return {**found, "stages": run.metrics["stages"], "estimate": run.metrics["estimates"].get("accuracy")}
 
     def plain(self) -> dict[str, Any]:
         """A fitted head, and two epochs on all layers. The model of the weak labels is kept."""
@@ -135,11 +136,54 @@ def cases() -> Iterator[tuple[str, int]]:
     return ((name, percent) for name, kind in KINDS.items() for percent in (0, 10)[: 1 + kind.is_noisy])
 
 
-TABLES = ()
+def score(name: str, way: str, percent: int, key: str = "accuracy") -> float | None:
+    """The mean over the seeds. A rival that was not given the answers keeps the score that it had without them."""
+    found = values(f"rivals/{name}/{way}-{percent}/*", key)
+    return mean(found) if found else score(name, way, 0, key) if percent and way != "ours" else None
+
+
+def shown(share: float | None) -> str:
+    return MISSING if share is None else f"{100 * share:.1f}"
+
+
+def against_rivals() -> Table:
+    yield ["test accuracy", "corrected", *RIVALS.values(), "**hf_noisy**", "against the best"]
+    leads = []
+    for name, percent in cases():
+        rivals, ours = [score(name, way, percent) for way in RIVALS], score(name, "ours", percent)
+        if ours is not None and any(rivals):
+            leads.append(100 * (ours - max(filter(None, rivals))))
+            yield [KINDS[name].title, f"{percent}%", *map(shown, [*rivals, ours]), f"{leads[-1]:+.1f}"]
+    if leads:
+        yield ["mean", *[""] * (len(RIVALS) + 2), f"{mean(leads):+.1f}"]
+
+
+def time_against_stock() -> Table:
+    yield ["nothing corrected", "data sets", "CPU time, as a share of stock `Trainer`'s", "from", "to"]
+    for way, title in (("plain", RIVALS["plain"]), ("ours", "hf_noisy")):
+        times = ([score(name, one, 0, "cpu_seconds") for one in (way, "stock")] for name in KINDS)
+        if ratios := [own / stock for own, stock in times if own and stock]:
+            yield [title, str(len(ratios)), *(f"{one(ratios):.2f}" for one in (geometric_mean, min, max))]
+
+
+def own_estimates() -> Table:
+    yield ["runs", "intervals that hold the test accuracy", "mean error", "mean width", "calibration error"]
+    runs = [run for run in read_results(HERE / "results/rivals.jsonl").values() if run.get("estimate")]
+    if runs:
+        low, middle, high = (np.array([run["estimate"][key] for run in runs]) for key in ("low", "estimate", "high"))
+        tested = np.array([run["accuracy"] for run in runs])
+        held, error = ((low <= tested) & (tested <= high)).sum(), 100 * (middle - tested).mean()
+        calibration = mean(run["calibration_error"] for run in runs)
+        yield [str(len(runs)), str(held), f"{error:+.1f}", f"{100 * (high - low).mean():.0f}", f"{calibration:.3f}"]
+
+
+TABLES = (against_rivals, time_against_stock, own_estimates)
 
 
 def main() -> None:
-    args = argument_parser(__doc__).parse_args()
+    parser = argument_parser(__doc__)
+    parser.add_argument("--splits", nargs="+", default=["test"], help="what to score on: validation, to try a default")
+    args = parser.parse_args()
     grid = Grid("rivals", args)
 
     def measure(name: str, way: str, percent: int, seed: int, folder: Path) -> dict[str, Any]:

@@ -59,3 +59,17 @@ def test_machines_with_different_rows_are_refused(tiny):
         write_csv(f"machine{rank}/data.csv", make_rows(30, seed=rank))
     statuses, said = on_two_machines("train", "data.csv", "--model", tiny(), "--output-dir", "run")
     assert statuses == [2, 2] and "Process 1 differs from the main one in the training data" in said[0], said
+
+
+def test_two_machines_train_the_halves_as_one_does(cli, tiny):
+    """Under SGD, unlike Adam, rounding cannot turn a gradient of nothing into a step."""
+    data = Path(write_csv("data.csv", make_rows(210, noise=0.4), ["text", "label"])).absolute()
+    words = ["train", data, "--model", tiny(), "--optim", "sgd", "--output-dir", "run"]
+    statuses, said = on_two_machines(*words, "--per-device-train-batch-size", 32)
+    assert statuses == [0, 0] and "Half 2" in said[0], said
+    cli(*words, "--per-device-train-batch-size", 64)
+    shared, alone, base = map(saved_weights, ("machine0/run/model", "run/model", tiny()))
+    name = "embeddings.position_embeddings.weight"
+    start = base.get(name, base.get(f"bert.{name}"))
+    moved, apart = ((alone[f"bert.{name}"] - other).norm() for other in (start, shared[f"bert.{name}"]))
+    assert apart < moved / 20

@@ -14,14 +14,14 @@ class Course(NamedTuple):
     Attributes:
         halves: first a student learns each half of the rows, and testifies on the other. The two are then averaged.
         kept: the share of the main stage's change that is kept. A model between two others errs less than either.
-        keeps_labels: the main stage learns the given labels, less their random slips, in place of the posterior.
         answer_epochs: training ends with so many epochs on the answered rows alone.
+        sharp: the main stage's targets leave out the teacher's doubts, which would hold the student to its level.
     """
 
     halves: bool = False
     kept: float = 1.0
     answer_epochs: int = 0
-    keeps_labels: bool = False
+    sharp: bool = False
 
 
 def default_course(inputs: Inputs, rows: int) -> Course:

@@ -50,7 +50,7 @@ def recipe(stored: Mapping[str, Any], version: int) -> dict[str, Any]:
     """What a run began with. The recipe of an audit has not changed."""
     if "method" in stored and "halves" not in stored:
         stored = {"halves": False, "kept": 0.5 if _kept_half(stored) else 1.0, "answer_epochs": 0, **stored}
-        stored = {"keeps_labels": False, IGNORES_PAIR_COLUMN: NOT_RECORDED, **stored}
+        stored = {"sharp": False, IGNORES_PAIR_COLUMN: NOT_RECORDED, **stored}
     if version > 2 or "lora" not in stored:
         return dict(stored)
     stored = {"min_token_texts": 0, **stored}

@@ -26,7 +26,7 @@ _FEWEST_ROWS = 50
 
 
 class HeldOut(NamedTuple):
-    """How sure fitted heads were of randomly answered rows that they had not seen, and whether they were right."""
+    """How sure the students of the halves, or else fitted heads, were of randomly answered rows that they had not seen, and whether they were right."""
 
     confidence: np.ndarray
     right: np.ndarray
@@ -77,7 +77,7 @@ def calibrate(
         for own, truth in (validation, trusted(inputs.test, inputs.trusted_test))
     ]
     if held_out is not None:
-        # A head's surest tenth stands for the model's surest tenth. The model is the better of the two, and is surer
+        # Their surest tenth stands for the model's surest tenth. The model is the better of the two, and is surer
         # of its training rows than of new ones, so on both counts a threshold errs on the safe side.
         places = (held_out.confidence.argsort().argsort() + 0.5) / len(held_out.right)
         checked.append((np.quantile(confidence(logits), places), held_out.right))

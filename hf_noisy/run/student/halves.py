@@ -18,16 +18,16 @@ from ...modeling.snapshot import Weights
 from ...output.console import tell
 from ...teacher import ClassTeacher, Teacher
 from ...trainers.processes import on_main
-from ..planning.course import Course, knows_more
+from ..planning.course import Course
 from ..runner import predictor_of
 from ..sharing import logits_together
 from .side_stages import SideStages, answered_labels, without_trusted
 
-# A lead in accuracy over this is more than chance, or than averaging makes up for.
-_CLEAR_LEAD = 0.05
+# A lead in accuracy that is worth more training, and one that is more than averaging the students makes up for.
+_LEAD, _CLEAR_LEAD = 0.02, 0.05
 # A student that falls clearly behind its own head starts again, at this share of the rate.
 _SLOWER = 0.25
-# The share of the main stage's change that is kept where there was clearly more to learn.
+# The share of the main stage's change that is kept where there was more to learn.
 _KEPT_OF_MORE = 0.75
 
 
@@ -73,19 +73,17 @@ def train_halves(stages: SideStages, teacher: ClassTeacher) -> Testimony:
 
 
 def size_main_stage(stages: SideStages, teacher: ClassTeacher, testimony: Testimony) -> Course:
-    """Halve its epochs, unless there is clearly more to learn than the head has, and the teacher knows it."""
+    """Halve its epochs, unless there is more to learn than the head has, and the teacher knows it."""
     course, args, sample = stages.plan.course, stages.trainer.args, teacher.lesson.random_rows
     ours, heads = _agreements(stages, teacher, testimony, teacher.labels)
-    has_more = max(ours, teacher.best_agreement()) > heads + _CLEAR_LEAD
+    has_more = max(ours, teacher.best_agreement()) > heads + _LEAD
     if teacher.lesson.calibrated:
         is_random = np.isin(teacher.answers.rows, sample)
         beliefs = (teacher.lesson.cross_fitted[is_random], testimony.student[sample])
         taught, learned = (teacher.answers.allowed[is_random][range(len(sample)), one.argmax(1)] for one in beliefs)
         has_more = has_more and taught.mean() > learned.mean() + _CLEAR_LEAD
     if has_more:
-        # Without more to go on, the posterior's doubts are those of simple models, and would hold the student to them.
-        inputs = stages.plan.inputs
-        return course._replace(kept=_KEPT_OF_MORE, keeps_labels=not (knows_more(inputs) or inputs.train.descriptions))
+        return course._replace(kept=_KEPT_OF_MORE, sharp=bool(ours > heads + _LEAD))
     args.num_train_epochs = math.ceil(args.num_train_epochs / 2)
     return course
 

@@ -1,7 +1,6 @@
 """Short trainings of the student's own network on some of the rows, before and after its main stage."""
 
 import copy
-import gc
 import warnings
 from pathlib import Path
 
@@ -44,8 +43,6 @@ class SideStages:
         trainer.class_weights = main.class_weights
         take_shortcuts(trainer)
         run_stage(trainer, title, self.plan.settings)
-        del trainer
-        gc.collect()
 
     def end_on_answers(self, name: str, title: str, targets: np.ndarray, answered: np.ndarray) -> None:
         """`answered` says which of the labels have an answer."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.preprocessing import normalize
 
 from ...constants import IGNORE_INDEX
 from ...data.examples import Examples, Label
@@ -24,7 +25,7 @@ from ...trainers.methods import METHODS
 from ...trainers.relabel import RelabelTrainer
 from ..inputs import with_validation
 from ..overlap import unseen_rows
-from ..planning.course import Course
+from ..planning.course import Course, knows_more
 from ..planning.plan import Plan
 from ..planning.training_arguments import build_config
 from ..runner import predictor_of, run_stage, take_shortcuts
@@ -42,6 +43,9 @@ from .head_start import fine_tuning_failed, fit_head, held_back, is_unwatched
 from .label_scores import score_labels
 from .side_stages import SideStages, answered_labels, without_trusted
 from .trainer_data import dataset_of, training_dataset, training_labels
+
+# To this power, a target stays soft only where two classes are about as likely.
+_SHARPNESS = 4
 
 
 @dataclass(frozen=True)
@@ -146,7 +150,7 @@ def train(plan: Plan, teacher: Teacher | None, checkpoints: Path, title: str) ->
         trainer = build_trainer(plan, *_student_rows(plan, teacher), checkpoints / "head")
         start = fit_head(plan, trainer, rows, has_failed=True)
         run_stage(trainer, title, plan.settings)
-    if teacher is not None and plan.course.keeps_labels:
+    if teacher is not None and _keeps_labels(plan):
         # The posterior would have discounted the common classes, in which wrong labels gather.
         trainer.shift_logits(-np.log(common_discounts(teacher.labels, teacher.choices)))
     if teacher is not None and plan.course.answer_epochs and is_unwatched(plan, trainer):
@@ -175,10 +179,7 @@ def _student_rows(plan: Plan, teacher: Teacher | None) -> tuple[Examples, np.nda
     assert teacher is not None and isinstance(task, TaughtTask)
     if more := plan.unlabelled:
         rows = replace(more, places=rows.places + more.places, texts=rows.texts + more.texts)
-    targets = teacher.lesson.targets
-    if plan.course.keeps_labels and isinstance(teacher, ClassTeacher):
-        targets = teacher.without_slips()
-    targets = without_trusted(plan, teacher, targets)
+    targets = without_trusted(plan, teacher, _targets(plan, teacher))
     starts = task.starts(rows)
     labels = task.labels_of(targets, starts)
     for row in inputs.dropped:
@@ -186,6 +187,17 @@ def _student_rows(plan: Plan, teacher: Teacher | None) -> tuple[Examples, np.nda
         # A trainer has no place for the targets of a row without tags or without a set.
         labels[row] = IGNORE_INDEX if task.one_per_row else labels[row]
     return replace(rows, labels=labels), targets
+
+
+def _targets(plan: Plan, teacher: Teacher) -> np.ndarray:
+    if _keeps_labels(plan) and isinstance(teacher, ClassTeacher):
+        return teacher.without_slips()
+    return normalize(teacher.lesson.targets**_SHARPNESS, "l1") if plan.course.sharp else teacher.lesson.targets
+
+
+def _keeps_labels(plan: Plan) -> bool:
+    """Whether the targets are to be sharp, and the teacher has no better guess than a label that is not a slip."""
+    return plan.course.sharp and not (knows_more(plan.inputs) or plan.inputs.train.descriptions)
 
 
 def build_trainer(plan: Plan, rows: Examples, targets: np.ndarray | None, checkpoints: Path) -> ClassificationTrainer:
