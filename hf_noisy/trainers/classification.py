@@ -126,9 +126,9 @@ class ClassificationTrainer(LabelledRowsTrainer):
             self.encoding.configure(config)
             if getattr(config, "pad_token_id", None) is None:
                 config.pad_token_id = getattr(self.processing_class, "pad_token_id", None)
-        if self.fits_head:
-            # An adapter that is saved alone must fit the base model as it is, and no model grows unasked.
-            may_grow = self.args.fit_head and self.args.merge_adapter and not isinstance(_inside(network), PeftModel)
+        if self.args.fit_head:
+            # An adapter that is saved alone must fit the base model as it is.
+            may_grow = self.args.merge_adapter and not isinstance(_inside(network), PeftModel)
             HeadLayers(stock_model(_inside(network))).prepare(may_grow=may_grow)
         # New parts draw their weights without moving the generator that dropout will use.
         with torch.random.fork_rng(devices=[]):

@@ -19,6 +19,7 @@ from ..modeling.rows import as_dataset, column_names, is_stream, token_counts
 from ..modeling.sampling import Draw, RowPreparer, without_marks
 from .classification import ClassificationTrainer
 from .config import ClassifierConfig
+from .head_start import Start
 from .noisy_model import NoisyModel
 
 # A model needs about this long to learn the task. After that it memorises wrong labels, which no loss undoes.
@@ -259,11 +260,19 @@ class NoisyTrainer(ClassificationTrainer):
     def train(self, *args: Any, **kwargs: Any) -> Any:
         if self._follows_teacher:
             self._taught = torch.from_numpy(self.lesson.targets.argmax(1)).to(self.args.device)
-        output = super().train(*args, **kwargs)
+        try:
+            return super().train(*args, **kwargs)
+        finally:
+            if self.fits_head and not self.args.fit_head:
+                HeadLayers(self.model.model).thaw()
+
+    def fit_head(self, *args: Any, **kwargs: Any) -> Start:
+        """Unless `args.fit_head` asked for it, the model gains no layer, and nothing stays frozen after training."""
         if self.fits_head and not self.args.fit_head:
-            # The user did not ask for any part of the model to be frozen.
-            HeadLayers(self.model.model).thaw()
-        return output
+            layers = HeadLayers(self.model.model)
+            layers.prepare(may_grow=False)
+            layers.freeze_fixed_parts()
+        return super().fit_head(*args, **kwargs)
 
     @property
     def _follows_teacher(self) -> bool:

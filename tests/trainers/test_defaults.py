@@ -16,10 +16,10 @@ def classifier(folder):
     return AutoModelForSequenceClassification.from_pretrained(folder, num_labels=3)
 
 
-def trained(model, rows, settings=(), **arguments):
+def trained(model, rows, settings=(), checkpoint=None, **arguments):
     args = NoisyConfig("out", **{"max_steps": 2, "logging_steps": 1, **QUIET, **dict(settings)})
     trainer = NoisyTrainer(model, args, train_dataset=rows, processing_class=make_tokenizer(), **arguments)
-    trainer.train()
+    trainer.train(checkpoint)
     return trainer
 
 
@@ -39,6 +39,8 @@ def test_a_short_run_learns_and_leaves_the_users_model_as_it_was_built(tiny):
 @pytest.mark.parametrize("family", ["bert", "gpt2"])
 def test_a_trained_head_is_kept(tiny, family):
     model = classifier(tiny(family))
+    # A trainer that is never run must not make the head look trained.
+    NoisyTrainer(model, NoisyConfig("out", **QUIET), train_dataset=make_dataset(), processing_class=make_tokenizer())
     assert trained(model, make_dataset()).start is not None
     before = weights_of(model)
     trained(model, make_dataset(seed=1), {"learning_rate": 0})
@@ -49,6 +51,14 @@ def test_a_trained_head_is_kept(tiny, family):
 def test_the_papers_modes_keep_the_papers_start(tiny, settings):
     trainer = trained(classifier(tiny()), make_dataset(), settings)
     assert trainer.start is None and trainer.beta_min == 0.8
+
+
+def test_a_resumed_run_ends_with_the_same_weights(tiny):
+    settings, models = {"max_steps": 4, "save_strategy": "steps", "save_steps": 2}, []
+    for checkpoint in (None, "out/checkpoint-2"):
+        models.append(classifier(tiny()))
+        trained(models[-1], make_dataset(noise=0.2, marked=8), settings, checkpoint)
+    torch.testing.assert_close(*map(weights_of, models))
 
 
 def test_a_frozen_encoder_is_not_written_to(tiny):
