@@ -1,5 +1,7 @@
 """Making a classifier's confidence mean what it says."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.special import betaincinv, log_softmax
 
@@ -14,15 +16,23 @@ def fit_scale(logits: np.ndarray, targets: np.ndarray) -> float:
 
     As in Platt's scaling, one more row's worth of doubt keeps it finite where every prediction is right.
     """
+    targets = (targets * len(targets) + 1 / targets.shape[1]) / (len(targets) + 1)
+    return _best_scale(logits, lambda log_probabilities: -(targets * log_probabilities).sum())
+
+
+def scale_for(logits: np.ndarray, confidence: float) -> float:
+    """The factor on the logits at which the rows have this mean confidence."""
+    return _best_scale(logits, lambda log_probabilities: abs(np.exp(log_probabilities.max(1)).mean() - confidence))
+
+
+def _best_scale(logits: np.ndarray, loss: Callable[[np.ndarray], float]) -> float:
     from scipy.optimize import minimize_scalar
 
-    targets = (targets * len(targets) + 1 / targets.shape[1]) / (len(targets) + 1)
-
-    def loss(log_scale: float) -> float:
-        return -(targets * log_softmax(logits.astype(float) * np.exp(log_scale), axis=1)).sum()
+    def loss_at(log_scale: float) -> float:
+        return loss(log_softmax(logits.astype(float) * np.exp(log_scale), axis=1))
 
     reach = np.log(_LARGEST_SCALE)
-    return float(np.exp(minimize_scalar(loss, bounds=(-reach, reach), method="bounded").x))
+    return float(np.exp(minimize_scalar(loss_at, bounds=(-reach, reach), method="bounded").x))
 
 
 def assured_precision(confidence: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from hf_noisy.maths.calibration import assured_precision, fit_scale
+from hf_noisy.maths.calibration import assured_precision, fit_scale, scale_for
 from hf_noisy.maths.familiarity import Familiar, doubt
 
 
@@ -38,3 +38,7 @@ def test_a_far_text_is_unfamiliar_however_sure_the_model_is_and_no_centre_is_one
     near, far = familiar.unfamiliar(np.array([features[0], features[0] + 9]), np.array([0, -2]))
     assert near < 0.3 and far > 0.9
     assert Familiar.fit(features[-10:], np.zeros(10), classes[-10:]) is None
+
+
+def test_the_scale_for_a_mean_confidence_by_hand():
+    assert scale_for(np.log([[3, 1], [1, 3]]), 0.9) == pytest.approx(2, abs=1e-3)

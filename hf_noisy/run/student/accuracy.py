@@ -55,7 +55,9 @@ def estimate_accuracy(
     if testimony is not None:
         students, by_heads = np.exp(testimony.student[sample]), testimony.head[np.searchsorted(start.rows, sample)]
         estimate = estimates.extrapolated(students.argmax(1), by_heads.argmax(1), guesses[sample], verdicts, classes)
-        return {"accuracy": estimate}, HeldOut(students.max(1), students.argmax(1) == verdicts.truth)
+        return {"accuracy": estimate}, HeldOut(
+            students.max(1), students.argmax(1) == verdicts.truth, estimate["estimate"]
+        )
     estimate = estimates.accuracy(guesses[sample], verdicts, classes)
     if trainer.state.global_step:
         seen = torch.from_numpy(trainer.mean_beliefs()[0][start.rows]).to(start.targets)

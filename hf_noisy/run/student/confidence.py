@@ -7,7 +7,7 @@ import torch
 from scipy.special import softmax
 
 from ...data.examples import Examples
-from ...maths.calibration import fit_scale
+from ...maths.calibration import fit_scale, scale_for
 from ...maths.familiarity import Familiar, doubt
 from ...modeling.loading import last_linear
 from ...modeling.wrapper import stock_model
@@ -26,10 +26,14 @@ _FEWEST_ROWS = 50
 
 
 class HeldOut(NamedTuple):
-    """How sure the students of the halves, or else fitted heads, were of randomly answered rows that they had not seen, and whether they were right."""
+    """How sure models were of randomly answered rows that they had not seen, and whether they were right.
+
+    `accuracy` is the student's own, as estimated from them, if those models were fine-tuned like it.
+    """
 
     confidence: np.ndarray
     right: np.ndarray
+    accuracy: float | None = None
 
 
 def calibrate(
@@ -65,6 +69,11 @@ def calibrate(
         if (is_open := ~np.isin(rows, teacher.answers.rows)).sum() >= _FEWEST_ROWS:
             scale = fit_scale(logits[is_open], posterior[is_open])
             evidence = "what the random answers say about the other training rows"
+            if held_out is not None and held_out.accuracy is not None:
+                # That is too sure where the model has learned its rows by heart, and the estimate rests on few rows.
+                implied = softmax(logits[is_open] * scale, axis=1).max(1).mean()
+                scale = scale_for(logits[is_open], (implied + held_out.accuracy) / 2)
+                evidence = "the random answers"
     if evidence:
         _scale_logits(trainer, scale)
         tell("Confidence", f"calibrated on {evidence}, at a temperature of {1 / scale:.2f}")

@@ -76,14 +76,16 @@ def size_main_stage(stages: SideStages, teacher: ClassTeacher, testimony: Testim
     """Halve its epochs, unless there is more to learn than the head has, and the teacher knows it."""
     course, args, sample = stages.plan.course, stages.trainer.args, teacher.lesson.random_rows
     ours, heads = _agreements(stages, teacher, testimony, teacher.labels)
-    has_more = max(ours, teacher.best_agreement()) > heads + _LEAD
+    best = max(ours, teacher.best_agreement())
+    has_more = best > heads + _LEAD
     if teacher.lesson.calibrated:
         is_random = np.isin(teacher.answers.rows, sample)
         beliefs = (teacher.lesson.cross_fitted[is_random], testimony.student[sample])
         taught, learned = (teacher.answers.allowed[is_random][range(len(sample)), one.argmax(1)] for one in beliefs)
         has_more = has_more and taught.mean() > learned.mean() + _CLEAR_LEAD
     if has_more:
-        return course._replace(kept=_KEPT_OF_MORE, sharp=bool(ours > heads + _LEAD))
+        # Students that are nearer to their heads than to the teacher's best opinion can learn from its doubts.
+        return course._replace(kept=_KEPT_OF_MORE, sharp=bool(ours > (heads + best) / 2))
     args.num_train_epochs = math.ceil(args.num_train_epochs / 2)
     return course
 
