@@ -17,15 +17,17 @@ class Snapshots:
 
     def __init__(self, network: Any, token_ids: Tensor | None = None) -> None:
         table = None if token_ids is None else network.get_input_embeddings().weight
+        # The parameters themselves: under a launcher, each new trainer moves their data to other memory.
         self._parts = {
-            name: (weight.detach(), token_ids if weight is table else ...)
+            name: (weight, token_ids if weight is table else ...)
             for name, weight in network.named_parameters()
             if weight.requires_grad
         }
 
     def take(self) -> Weights:
-        return {name: weight[rows].to("cpu", copy=True) for name, (weight, rows) in self._parts.items()}
+        return {name: weight.detach()[rows].to("cpu", copy=True) for name, (weight, rows) in self._parts.items()}
 
+    @torch.no_grad()
     def move_to(self, snapshot: Weights, share: float = 1.0) -> None:
         """Move the network's weights that `share` of the way to the snapshot."""
         for name, (weight, rows) in self._parts.items():
