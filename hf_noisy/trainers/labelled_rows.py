@@ -22,6 +22,7 @@ class LabelledRowsTrainer(TeachingTrainer):
 
     # False where the user's collator must see the columns as they are.
     _reads_text: bool
+    processing_class: Any
 
     def _needs_tokenizing(self, dataset: Any) -> bool:
         names = column_names(dataset)

@@ -51,7 +51,10 @@ class NoisyConfig(ClassifierConfig):
     head_learning_rate: float = option(1e-3, "Learning rate of the quality head.")
     _: KW_ONLY
     fit_head: bool | None = option(  # type: ignore[assignment]
-        None, "Start from a head that is fitted to the frozen encoder. By default `auto` does, if the head is new."
+        None,
+        "Start from a head that is fitted to the frozen encoder. By default `auto` does, if the head is new.",
+        nargs="?",
+        const=True,
     )
     row_weight_power: float = option(
         0.0,
@@ -277,7 +280,7 @@ class NoisyTrainer(ClassificationTrainer):
     @property
     def _follows_teacher(self) -> bool:
         """Without answers, the teacher's labels gain about as much as they lose."""
-        return self._is_auto and self._answered().any() and self._can_be_taught()
+        return self._is_auto and bool(self._answered().any()) and self._can_be_taught()
 
     def _label_targets(self, chosen: np.ndarray) -> np.ndarray:
         return self.lesson.targets[chosen] if self._follows_teacher else super()._label_targets(chosen)
