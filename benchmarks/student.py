@@ -9,23 +9,18 @@ import random
 from functools import partial
 from itertools import product
 from pathlib import Path
-from statistics import mean
 from typing import Any
 
 import hf_noisy
 from hf_noisy.run.planning.default_model import ENGLISH, MULTILINGUAL
 
-from . import reviewer
 from .cells import (
     ALBERT,
-    HERE,
     MINILM,
-    TINY_BERT,
     Grid,
     Rows,
     argument_parser,
     labelled,
-    read_results,
     read_split,
     scores,
 )
@@ -72,29 +67,6 @@ def encoder(args: argparse.Namespace, model: str, name: str, folder: Path) -> di
     return logistic_regression(ENCODERS[model], labelled(train, "gold"), labelled(validation, "gold"))
 
 
-def interval(args: argparse.Namespace, seed: int, folder: Path) -> dict[str, Any]:
-    """1,000 TREC rows are drawn anew, and 100 of them corrected. Other rows of the same file give the truth."""
-    rows = random.Random(seed).sample(read_split(args.data, "wrench_trec", "train"), 3000)
-    train, test = rows[:1000], labelled(rows[1000:], "gold")
-    options = {"model": TINY_BERT, "reviewed": [reviewer.answer(train, dict.fromkeys(range(100), "random"))]}
-    # The rules may never name the rarest class. If no answer does either, its test rows count as mistakes.
-    known = {row["label"] for row in train} | {row["gold"] for row in train[:100]}
-    scored = [row for row in test if row["label"] in known]
-    options.update(allow_new_classes=True, save_strategy="no")
-    metrics = hf_noisy.fit(labelled(train), folder, test=scored, seed=seed, resume=True, **options).metrics
-    return {"accuracy": metrics["test"]["accuracy"] * len(scored) / len(test), **metrics["estimates"]["accuracy"]}
-
-
-def coverage() -> Table:
-    yield ["draws", "intervals that hold the truth", "mean estimate", "mean true accuracy", "mean width"]
-    if runs := [run for cell, run in read_results(HERE / "results/student.jsonl").items() if "interval" in cell]:
-        held = sum(run["low"] <= run["accuracy"] <= run["high"] for run in runs)
-        point, truth, low, high = (
-            100 * mean(run[key] for run in runs) for key in ("estimate", "accuracy", "low", "high")
-        )
-        yield [str(len(runs)), str(held), f"{point:.1f}", f"{truth:.1f}", f"{high - low:.0f}"]
-
-
 def hard_starts() -> Table:
     yield ["", "logistic regression", "hf_noisy", "its worst seed"]
     for name, experiment, key in (
@@ -112,7 +84,7 @@ def encoders() -> Table:
         yield [f"`{model}`", *(figure(f"student/encoder/{short}/{name}") for name in ENCODER_SETS)]
 
 
-TABLES = (hard_starts, encoders, coverage)
+TABLES = (hard_starts, encoders)
 
 
 def main() -> None:
@@ -125,9 +97,6 @@ def main() -> None:
         grid.run(f"albert/{what}/{seed}", partial(albert, args, what, seed))
         if seed < 3:
             grid.run(f"rare/{what}/{seed}", partial(rare_class, args, what, seed))
-    # The interval's rule was chosen on the first 40 draws, so these check it.
-    for seed in range(40, 80):
-        grid.run(f"interval/trec/{seed}", partial(interval, args, seed))
 
 
 if __name__ == "__main__":

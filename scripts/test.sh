@@ -3,6 +3,8 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 scripts/setup.sh test
+# Without stored bytecode, each of the tests' processes would compile torch anew.
+unset PYTHONDONTWRITEBYTECODE
 bin="${VENV:-.venv}/bin"
 "$bin/ruff" check .
 "$bin/ruff" format --check .
