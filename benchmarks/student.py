@@ -1,5 +1,4 @@
-"""Where a random head fails: a rare class, and a model that is hard to start. Also the choice of the encoder, and
-how often the interval of the estimated accuracy holds the truth.
+"""Where a random head fails: a rare class, and a model that is hard to start. Also the choice of the encoder.
 
 Cells are named EXPERIMENT/WHAT/SEED.
 """

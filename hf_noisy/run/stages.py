@@ -32,7 +32,10 @@ from .student.training import Student, train_student
 from .teaching import describe_embedder, describe_lesson, teach
 
 # What the model's own folder and card may say of these results.
-_PUBLIC = ("validation", "test", "estimates", "tapt", "lora", "by_class", "faults", "fitted_head", "calibration")
+_PUBLIC = (
+    *("validation", "test", "estimates", "by_class", "faults"),
+    *("tapt", "lora", "fitted_head", "stages", "calibration"),
+)
 
 
 def execute(config: RunConfig, inputs: Inputs) -> RunFolder:

@@ -9,8 +9,6 @@ from .evidence.opinions import OPINIONS, Batch, Opinions, log_mean
 from .evidence.slips import Slips, one_hot
 from .evidence.views import Core
 
-LABEL_WEIGHT = CONFIG.label_weight
-
 
 class Unaided:
     """The given label, unless it is a slip, against the opinions of the other rows and of the student.

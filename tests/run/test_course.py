@@ -47,6 +47,7 @@ def test_no_student_is_judged_on_a_row_or_an_answer_that_it_has_seen(tiny, stage
     first, second, answers = (stages[name][0] for name in ("half-1", "half-2", "answers"))
     assert first | second == set(range(240)) and not first & second
     assert answers == set(range(160)) and stages["half-2-answers"][0] == answers & second
+    assert "ended with 3 more epochs" in (run.model_path / "README.md").read_text()
     estimate = run.metrics["estimates"]["accuracy"]
     assert estimate["low"] < 0.5 < estimate["high"] and run.metrics["teacher"]["cross_fitted_accuracy"] < 0.6
     assert teacher_of(run).testimony.shape == (240, 2) and not list((run.path / "checkpoints").iterdir())
@@ -55,8 +56,8 @@ def test_no_student_is_judged_on_a_row_or_an_answer_that_it_has_seen(tiny, stage
 def test_training_does_not_end_on_a_sheet_of_only_wrong_rows(tiny, stages):
     rows = make_rows(120, noise=0.4)
     sheet = answered(rows, [n for n, row in enumerate(rows) if row["label"] != row["gold"]], drawn="")
-    hf_noisy.fit(plain(rows), "run", model=tiny(), reviewed=[sheet], **QUICK)
-    assert len(sheet) > 30 and not stages
+    run = hf_noisy.fit(plain(rows), "run", model=tiny(), reviewed=[sheet], **QUICK)
+    assert len(sheet) > 30 and not stages and not run.metrics["stages"]["answer_epochs"]
 
 
 def test_a_rate_that_ruins_the_first_student_is_lowered(tiny, stages, monkeypatch):

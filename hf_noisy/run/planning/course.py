@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ..inputs import Inputs
 
-# With fewer rows, a student learns too little from half of them.
+# With fewer different texts, a student learns too little from half of them.
 _ROWS_FOR_HALVES = 200
 
 
@@ -25,7 +25,7 @@ class Course(NamedTuple):
 
 
 def default_course(inputs: Inputs, rows: int) -> Course:
-    halves = inputs.task.testifies and rows >= _ROWS_FOR_HALVES
+    halves = inputs.task.testifies and min(rows, len(set(inputs.train.first_copy))) >= _ROWS_FOR_HALVES
     return Course(halves, kept=0.5 if halves or not knows_more(inputs) else 1.0, answer_epochs=3)
 
 

@@ -12,7 +12,8 @@ from ...trainers.classification import ClassificationTrainer
 from ..estimates import verdicts_of
 from ..planning.plan import Plan
 from .confidence import HeldOut
-from .halves import Testimony, targets_without
+from .halves import Testimony
+from .targets import targets_without
 
 _ITERATIONS = 60
 # Fine-tuning may have gained over the head what it gained on the targets, and at least this much.

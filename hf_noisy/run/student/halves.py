@@ -1,6 +1,5 @@
 """Two students, each of which learns half of the rows and testifies on the other half. Their mean is trained on."""
 
-import copy
 import math
 from collections.abc import Callable
 from functools import partial
@@ -21,7 +20,8 @@ from ...trainers.processes import on_main
 from ..planning.course import Course
 from ..runner import predictor_of
 from ..sharing import logits_together
-from .side_stages import SideStages, answered_labels, without_trusted
+from .side_stages import SideStages
+from .targets import answered_labels, targets_without, without_trusted
 
 # A lead in accuracy that is worth more training, and one that is more than averaging the students makes up for.
 _LEAD, _CLEAR_LEAD = 0.02, 0.05
@@ -111,12 +111,6 @@ def _train_half(stages: SideStages, teacher: ClassTeacher, number: int, name: st
     columns = [[text for part in column for text in part] for column in zip(*parts, strict=True)]
     logits = logits_together(predictor_of(trainer), [[column[row] for row in others] for column in columns])
     return trainer.snapshots().take() | {"student": torch.from_numpy(log_softmax(logits, axis=1)), "head": head.cpu()}
-
-
-def targets_without(teacher: Teacher, rows: np.ndarray) -> np.ndarray:
-    """A teacher spreads each answer to similar rows, so leaving out the answered row alone would not hide it."""
-    kept = teacher.answers.take(~np.isin(teacher.answers.rows, rows), teacher.starts)
-    return (copy.copy(teacher).update(kept) if len(kept) < len(teacher.answers) else teacher.lesson).targets
 
 
 def _kept(file: Path, work: Callable[[], Weights]) -> Weights:

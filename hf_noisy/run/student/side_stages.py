@@ -7,8 +7,6 @@ from pathlib import Path
 import numpy as np
 from transformers.trainer_utils import IntervalStrategy, SaveStrategy
 
-from ...labels.sample import FAIR_SAMPLE
-from ...teacher import Teacher
 from ...trainers.classification import ClassificationTrainer
 from ...trainers.relabel import RelabelTrainer
 from ..planning.defaults import MAX_CHECKPOINT_INTERVAL, steps_per_epoch
@@ -32,6 +30,7 @@ class SideStages:
         main, args = self.trainer, copy.copy(self.trainer.args)
         vars(args).update({"num_train_epochs": 1, **settings}, output_dir=str(self.folder / name), fit_head=False)
         vars(args).update(eval_strategy=IntervalStrategy.NO, load_best_model_at_end=False, metric_for_best_model=None)
+        args.report_to, args.eval_on_start = [], False
         args.class_weights, args.data_seed = None, (self.plan.seed + seed) % 2**32
         steps = args.num_train_epochs * steps_per_epoch(self.plan.settings, targets.any(1).sum(), self.plan.processes)
         # Ctrl-C saves a checkpoint in any case.
@@ -49,17 +48,3 @@ class SideStages:
         if answered.any() and (epochs := self.plan.course.answer_epochs):
             rates = {"learning_rate": self.trainer.args.learning_rate * _ANSWER_RATE, "embedding_learning_rate": None}
             self.train(name, title, targets * answered[:, None], 0, num_train_epochs=epochs, **rates)
-
-
-def answered_labels(plan: Plan, teacher: Teacher) -> np.ndarray:
-    """Which of the student's labels an answer settles. None, if those are too few or too one-sided to end on."""
-    answers, answered = teacher.answers.without_copies(teacher.starts), np.zeros(len(teacher.labels), dtype=bool)
-    if len(teacher.lesson.random_rows) >= FAIR_SAMPLE and not teacher.lesson.one_sided:
-        answered[answers.places(teacher.starts)] = answers.truth >= 0
-    return without_trusted(plan, teacher, answered)
-
-
-def without_trusted(plan: Plan, teacher: Teacher, values: np.ndarray) -> np.ndarray:
-    """From a value for each of the teacher's labels to one for each of the student's."""
-    first = len(plan.inputs.train)
-    return np.delete(values, slice(*teacher.starts[[first, first + len(plan.trusted_rows)]]), axis=0)

@@ -7,11 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.preprocessing import normalize
 
-from ...constants import IGNORE_INDEX
 from ...data.examples import Examples, Label
-from ...errors import InputError
 from ...losses import lowest_safe_beta
 from ...maths.ranking import common_discounts
 from ...modeling.adapters import default_lora
@@ -25,14 +22,13 @@ from ...trainers.methods import METHODS
 from ...trainers.relabel import RelabelTrainer
 from ..inputs import with_validation
 from ..overlap import unseen_rows
-from ..planning.course import Course, knows_more
+from ..planning.course import Course
 from ..planning.plan import Plan
 from ..planning.training_arguments import build_config
 from ..runner import predictor_of, run_stage, take_shortcuts
 from ..scale import scale_scores
 from ..scores import LabelScores
 from ..sharing import predict_together
-from ..sources import with_consensus
 from ..storage.folder import CHECKPOINTS
 from ..storage.workspace import once
 from .accuracy import estimate_accuracy
@@ -41,11 +37,9 @@ from .confidence import HeldOut
 from .halves import Testimony, size_main_stage, train_halves
 from .head_start import fine_tuning_failed, fit_head, held_back, is_unwatched
 from .label_scores import score_labels
-from .side_stages import SideStages, answered_labels, without_trusted
-from .trainer_data import dataset_of, training_dataset, training_labels
-
-# To this power, a target stays soft only where two classes are about as likely.
-_SHARPNESS = 4
+from .side_stages import SideStages
+from .targets import answered_labels, keeps_labels, student_rows, without_trusted
+from .trainer_data import dataset_of, training_dataset
 
 
 @dataclass(frozen=True)
@@ -116,7 +110,7 @@ def train_student(plan: Plan, teacher: Teacher | None, folder: Path) -> Student:
         score_labels(plan, teacher, trainer),
         found | {"fitted_head": start, "stages": plan.course._asdict()},
         estimates,
-        _training_scores(trainer, _student_rows(plan, teacher)[0]),
+        _training_scores(trainer, student_rows(plan, teacher)[0]),
         held_out,
     )
 
@@ -132,14 +126,14 @@ class Trained(NamedTuple):
 
 
 def train(plan: Plan, teacher: Teacher | None, checkpoints: Path, title: str) -> Trained:
-    rows, targets = _student_rows(plan, teacher)
+    rows, targets = student_rows(plan, teacher)
     trainer, testimony = build_trainer(plan, rows, targets, checkpoints), None
     start = fit_head(plan, trainer, rows) if trainer.args.fit_head else None
     plan = plan if start and start["fine_tuned"] else replace(plan, course=Course())
     if plan.course.halves:
         assert isinstance(teacher, ClassTeacher) and isinstance(trainer, RelabelTrainer)
         plan, teacher, testimony = _hear_halves(SideStages(plan, trainer, checkpoints), teacher)
-        trainer.set_targets(_student_rows(plan, teacher)[1])
+        trainer.set_targets(student_rows(plan, teacher)[1])
     with held_back(plan, trainer):
         run_stage(trainer, title, plan.settings)
 
@@ -147,17 +141,17 @@ def train(plan: Plan, teacher: Teacher | None, checkpoints: Path, title: str) ->
         del trainer
         gc.collect()
         plan, testimony = replace(plan, course=Course()), None
-        trainer = build_trainer(plan, *_student_rows(plan, teacher), checkpoints / "head")
+        trainer = build_trainer(plan, *student_rows(plan, teacher), checkpoints / "head")
         start = fit_head(plan, trainer, rows, has_failed=True)
         run_stage(trainer, title, plan.settings)
-    if teacher is not None and _keeps_labels(plan):
+    if teacher is not None and keeps_labels(plan):
         # The posterior would have discounted the common classes, in which wrong labels gather.
         trainer.shift_logits(-np.log(common_discounts(teacher.labels, teacher.choices)))
-    if teacher is not None and plan.course.answer_epochs and is_unwatched(plan, trainer):
+    if teacher is not None and is_unwatched(plan, trainer) and (answered := answered_labels(plan, teacher)).any():
         targets = without_trusted(plan, teacher, teacher.lesson.targets)
-        SideStages(plan, trainer, checkpoints).end_on_answers(
-            "answers", "Answers", targets, answered_labels(plan, teacher)
-        )
+        SideStages(plan, trainer, checkpoints).end_on_answers("answers", "Answers", targets, answered)
+    else:
+        plan = replace(plan, course=plan.course._replace(answer_epochs=0))
     return Trained(plan, teacher, trainer, start, testimony)
 
 
@@ -166,38 +160,6 @@ def _hear_halves(stages: SideStages, teacher: ClassTeacher) -> tuple[Plan, Class
     teacher = teacher.hearing(testimony.student)
     inputs = replace(inputs, judgement=judge(inputs.record, inputs.task, teacher))
     return replace(stages.plan, inputs=inputs, course=size_main_stage(stages, teacher, testimony)), teacher, testimony
-
-
-def _student_rows(plan: Plan, teacher: Teacher | None) -> tuple[Examples, np.ndarray | None]:
-    """The rows with the labels to train on and, if those are the teacher's, its soft targets."""
-    inputs, task, rows = plan.inputs, plan.inputs.task, plan.inputs.train
-    if not plan.follows_teacher:
-        rows = replace(rows, labels=with_consensus(training_labels(inputs, METHODS[plan.method]), inputs, teacher))
-        if not rows.labelled_count:
-            raise InputError("Every label was marked wrong, so no row is left to train on. Correct some, or add rows.")
-        return rows, None
-    assert teacher is not None and isinstance(task, TaughtTask)
-    if more := plan.unlabelled:
-        rows = replace(more, places=rows.places + more.places, texts=rows.texts + more.texts)
-    targets = without_trusted(plan, teacher, _targets(plan, teacher))
-    starts = task.starts(rows)
-    labels = task.labels_of(targets, starts)
-    for row in inputs.dropped:
-        targets[starts[row] : starts[row + 1]] = 0
-        # A trainer has no place for the targets of a row without tags or without a set.
-        labels[row] = IGNORE_INDEX if task.one_per_row else labels[row]
-    return replace(rows, labels=labels), targets
-
-
-def _targets(plan: Plan, teacher: Teacher) -> np.ndarray:
-    if _keeps_labels(plan) and isinstance(teacher, ClassTeacher):
-        return teacher.without_slips()
-    return normalize(teacher.lesson.targets**_SHARPNESS, "l1") if plan.course.sharp else teacher.lesson.targets
-
-
-def _keeps_labels(plan: Plan) -> bool:
-    """Whether the targets are to be sharp, and the teacher has no better guess than a label that is not a slip."""
-    return plan.course.sharp and not (knows_more(plan.inputs) or plan.inputs.train.descriptions)
 
 
 def build_trainer(plan: Plan, rows: Examples, targets: np.ndarray | None, checkpoints: Path) -> ClassificationTrainer:

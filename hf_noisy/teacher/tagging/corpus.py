@@ -18,7 +18,7 @@ from scipy.special import log_softmax
 from sklearn.preprocessing import normalize
 
 from ...maths.spans import split_tag
-from ..votes.config import VOTES
+from ..config import VOTES
 from .chain import Chain
 from .softmax_regression import fit_softmax
 from .words import Words, indicator_matrix

@@ -20,7 +20,7 @@ from sklearn.preprocessing import normalize
 from ...constants import IGNORE_INDEX
 from ...data.votes.ballots import indicators
 from ...data.votes.spans import TagVotes, inside_tags
-from ..votes.config import VOTES
+from ..config import VOTES
 from .chain import Chain
 
 

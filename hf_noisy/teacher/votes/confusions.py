@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...data.votes.ballots import Votes, indicators
-from .config import VOTES
+from ..config import VOTES
 
 # The share of a source's probabilities that is spread over all classes, so that none is ruled out.
 _DOUBT = 0.05

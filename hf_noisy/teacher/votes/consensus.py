@@ -7,10 +7,9 @@ from scipy.special import softmax
 from sklearn.preprocessing import normalize
 
 from ...data.votes.ballots import Votes, indicators
+from ..config import CONFIG, VOTES
 from ..evidence.opinions import Batch, Opinions
 from ..evidence.views import TextViews
-from ..unaided import LABEL_WEIGHT
-from .config import VOTES
 from .confusions import Confusions
 from .pairs import copy_weights
 from .shares import between, credible_votes, first_shares, shares_of, shares_of_winners, shift_to
@@ -77,7 +76,7 @@ class Consensus:
     def label_evidence(self, batch: Batch) -> list[np.ndarray]:
         """What the votes say takes the place of a given label."""
         assert batch.log_prior is not None
-        return [batch.log_prior / LABEL_WEIGHT, np.zeros_like(batch.log_prior)]
+        return [batch.log_prior / CONFIG.label_weight, np.zeros_like(batch.log_prior)]
 
     def posterior(self, batch: Batch, text_scores: np.ndarray) -> np.ndarray:
         return softmax(batch.log_prior + text_scores, axis=1)

@@ -13,10 +13,10 @@ from scipy.special import expit, logit
 
 from ...data.votes.ballots import Votes, indicators
 from ..answers import AllowedClasses
+from ..config import VOTES
 from ..fitting import maximise
 from ..judges import Judges
 from ..outputs.sets import SetTeacher, both_choices
-from .config import VOTES
 from .stored import WithVotes
 
 # The share of a class's rows that its rules are taken to miss.

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from ...data.votes.ballots import Votes
-from .config import VOTES
+from ..config import VOTES
 
 # An annotator is expected to see every class alike, and it takes so many rows of each to move halfway from that.
 _FEW_OF_A_CLASS = 50
