@@ -54,10 +54,15 @@ def judge(record: Record, task: Task, teacher: "Teacher | None" = None, lesson: 
 
     lesson = teach(first := record.answers())
     choices = len(examples.classes) if task.one_per_row else _CHOICES_OF_MANY
-    weighing = weigh(record.opinions, examples.labels, _evidence(examples, task, teacher, lesson), choices)
-    answers = record.answers(weighing)
+
+    def weigh_by(lesson: "Lesson | None") -> Weighing:
+        return weigh(record.opinions, examples.labels, _evidence(examples, task, teacher, lesson), choices)
+
+    answers = record.answers(weighing := weigh_by(lesson))
     if _without_confidence(answers) != _without_confidence(first):
         lesson = teach(answers)
+        # A review starts from this lesson, and must ask about the rows that are reported to be in doubt.
+        answers = replace(answers, doubted=record.answers(weigh_by(lesson)).doubted)
     sample = sample_of(answers)
     return Judgement(answers, replace(sample, passed=lesson.passed) if lesson else sample.checked(), weighing, lesson)
 

@@ -35,7 +35,7 @@ class LongTextTrainer(HeadStartTrainer):
 
     def _chunker(self) -> Chunker:
         args, tokenizer = self.args, self.processing_class
-        max_length = choose_max_length(args.max_length, tokenizer, getattr(self.model, "config", None))
+        max_length = args.max_length or choose_max_length(None, tokenizer, getattr(self.model, "config", None))
         return Chunker(tokenizer, max_length, args.max_chunks)
 
     def _get_dataloader(self, dataset: Any, *args: Any, **kwargs: Any) -> Any:
