@@ -143,7 +143,8 @@ def baselines() -> Table:
 
 
 def headline() -> Table:
-    return over_sets("test accuracy", {name: what for name, what in WAYS.items() if "alone" not in name})
+    shown = {name: what for name, what in WAYS.items() if "alone" not in name and "SetFit" not in name}
+    return (line[:-1] for line in over_sets("test accuracy", shown))
 
 
 def ranking() -> Table:
