@@ -143,8 +143,7 @@ def baselines() -> Table:
 
 
 def headline() -> Table:
-    shown = {name: what for name, what in WAYS.items() if "alone" not in name and "SetFit" not in name}
-    return (line[:-1] for line in over_sets("test accuracy", shown))
+    return over_sets("test accuracy", {name: what for name, what in WAYS.items() if "alone" not in name})
 
 
 def ranking() -> Table:
