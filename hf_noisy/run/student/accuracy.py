@@ -13,7 +13,7 @@ from ..estimates import verdicts_of
 from ..planning.plan import Plan
 from .confidence import HeldOut
 from .halves import Testimony
-from .targets import targets_without
+from .targets import targets_without, without_trusted
 
 _ITERATIONS = 60
 # Fine-tuning may have gained over the head what it gained on the targets, and at least this much.
@@ -38,12 +38,12 @@ def estimate_accuracy(
         return {}, None
     # Copies of a text share a fold, since an answer about one of them settles them all.
     assert teacher is not None
-    keys = np.delete(teacher.keys, plan.trusted_rows)
+    keys = without_trusted(plan, teacher, teacher.keys)
     folds = np.where(np.isin(keys, keys[sample]), keys % FOLDS, -1)
     targets = start.targets.unsqueeze(1)
     if plan.follows_teacher:
         lessons = [targets_without(teacher, np.flatnonzero(folds == fold)) for fold in range(FOLDS)]
-        targets = torch.from_numpy(np.delete(np.stack(lessons, 1), plan.trusted_rows, 0)[start.rows]).to(targets)
+        targets = torch.from_numpy(without_trusted(plan, teacher, np.stack(lessons, 1))[start.rows]).to(targets)
     if trainer.class_weights is not None:
         targets = targets * trainer.class_weights
 

@@ -79,9 +79,8 @@ class ClassTeacher(Teacher):
 
     def _first_opinions(self) -> tuple[list[np.ndarray], np.ndarray]:
         """Of the rows of the basis, learned from the given labels; and those labels."""
-        basis = self.views.basis
-        batch = self._batch(basis.rows, basis.vectors, is_core=True)
-        return Opinions(basis, one_hot(batch.given, self.choices)).probabilities(batch), batch.given
+        batch = self._basis_batch()
+        return Opinions(self.views.basis, one_hot(batch.given, self.choices)).probabilities(batch), batch.given
 
     def _extra_arrays(self) -> dict[str, np.ndarray]:
         own = {"testimony": self.testimony, "declared_places": self.declared_places}
@@ -93,9 +92,7 @@ class ClassTeacher(Teacher):
 
     @cached_property
     def _unaided(self) -> Unaided:
-        basis = self.views.basis
-        batch = self._batch(basis.rows, basis.vectors, is_core=True)
-        return Unaided(basis, batch, self.labels, self.choices)
+        return Unaided(self.views.basis, self._basis_batch(), self.labels, self.choices)
 
     def _sizes(self, texts: Sequence[str]) -> tuple[np.ndarray, int]:
         return np.ones(len(texts), dtype=int), len(texts)
@@ -106,10 +103,13 @@ class ClassTeacher(Teacher):
         )
         return Batch(vectors, self.views.neighbours[rows], self.labels[rows], log_prior, is_core, testimony)
 
+    def _basis_batch(self) -> Batch:
+        basis = self.views.basis
+        return self._batch(basis.rows, basis.vectors, is_core=True)
+
     def _batches(self) -> Iterator[tuple[np.ndarray, Batch]]:
         """All rows, the basis first."""
-        basis = self.views.basis
-        yield basis.rows, self._batch(basis.rows, basis.vectors, is_core=True)
+        yield self.views.basis.rows, self._basis_batch()
         yield from ((rows, self._batch(rows, vectors)) for rows, vectors in self.views.beyond_basis())
 
     def _evidence(self, batch: Batch, text_scores: np.ndarray) -> Evidence:
@@ -137,9 +137,7 @@ class ClassTeacher(Teacher):
 
     def _text_scores(self, core: Core) -> np.ndarray:
         """The unaided scores of the core. They were learned on the basis, so its other rows are new to them."""
-        basis = self.views.basis
-        added = slice(len(basis.rows), None)
-        inside = self._batch(basis.rows, basis.vectors, is_core=True)
+        inside, added = self._basis_batch(), slice(len(self.views.basis.rows), None)
         outside = self._batch(core.rows[added], [vectors[added] for vectors in core.vectors])
         return np.vstack([self._unaided.text_scores(batch) for batch in (inside, outside)])
 
