@@ -231,7 +231,10 @@ class Examples(ABC):
         )
 
     def class_counts(self) -> dict[str, int]:
-        counts = Counter(index for label in self.labels for index in class_ids(label))
+        counts = Counter[int]()
+        for label, rows in Counter(self.labels).items():
+            for index in class_ids(label):
+                counts[index] += rows
         return {name: counts[index] for index, name in enumerate(self.classes)}
 
     def select(self, rows: Sequence[int]) -> Self:

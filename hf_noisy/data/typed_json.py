@@ -19,7 +19,7 @@ _READERS = {f"hf_noisy:{kind.__name__}": read for kind, (_, read) in _TYPES.item
 
 
 def dumps(value: Any) -> str:
-    return json.dumps(value, default=_tagged, ensure_ascii=False, separators=(",", ":"))
+    return _ENCODER.encode(value)
 
 
 def loads(text: str | bytes) -> Any:
@@ -38,3 +38,6 @@ def _tagged(value: Any) -> Any:
 def _untagged(content: dict[str, Any]) -> Any:
     tag = next(iter(content), None)
     return _READERS[tag](content[tag]) if tag in _READERS else content
+
+
+_ENCODER = json.JSONEncoder(default=_tagged, ensure_ascii=False, separators=(",", ":"))

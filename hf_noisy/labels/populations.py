@@ -26,7 +26,7 @@ def row_ids(examples: Examples) -> np.ndarray:
     """The second and later copies of a text have ids of their own."""
     texts = ("\n".join(" ".join(part.split()) for part in parts) for parts in zip(*examples.text_columns, strict=True))
     hashes = (hashlib.blake2b(unicodedata.normalize("NFC", text).encode(), digest_size=8) for text in texts)
-    ids = np.frombuffer(b"".join(one.digest() for one in hashes), dtype="<u8").copy()
+    ids = np.fromiter((one.digest() for one in hashes), "V8", len(examples)).view("<u8")
     order = np.argsort(ids, kind="stable")
     ids[order] += (np.arange(len(ids)) - np.searchsorted(ids[order], ids[order])).astype(np.uint64)
     return ids

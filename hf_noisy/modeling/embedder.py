@@ -248,7 +248,8 @@ def _encoder_of(network: Any) -> Any:
 
 
 def _parts(places: np.ndarray) -> list[np.ndarray]:
-    return [places[start : start + ROWS_AT_ONCE] for start in range(0, len(places), ROWS_AT_ONCE)]
+    """Of equal size, so that processes finish theirs together."""
+    return np.array_split(places, -(-len(places) // ROWS_AT_ONCE)) if len(places) else []
 
 
 def _packed(chunks: np.ndarray) -> bytes:

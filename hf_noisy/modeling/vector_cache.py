@@ -17,10 +17,11 @@ FORMAT_VERSION = 1
 # Another process writes one part at a time, which takes far less than this.
 _LOCK_SECONDS = 30
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_JSON = json.JSONEncoder(sort_keys=True)
 
 
 def key_of(value: Any) -> bytes:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).digest()
+    return hashlib.sha256(_JSON.encode(value).encode()).digest()
 
 
 class Copies:

@@ -20,14 +20,14 @@ _EXAMPLES = 20
 def find_problems(inputs: Inputs, teacher: Teacher | None) -> dict[str, Any]:
     """For each kind of finding its `count`, and as `examples` the numbers of the rows in each of the first few."""
     train, texts = inputs.train, whole_texts(inputs.train)
-    copies: dict[str, list[int]] = {}
-    for row in train.labelled_rows:
-        copies.setdefault(texts[row], []).append(row)
+    labelled = np.array(train.labelled_rows, dtype=int)
+    hashes = np.fromiter(map(hash, texts), np.int64, len(texts))[labelled]
+    _, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)
+    labels = _numbered(train.labels)[labelled]
+    in_conflict = np.isin(groups, groups[labels != labels[firsts[groups]]])
     found = {
-        "conflicting_copies": [
-            rows for rows in copies.values() if len(rows) > 1 and len({train.labels[row] for row in rows}) > 1
-        ],
-        "conflicting_near_copies": _near_copies(train, texts, [rows[0] for rows in copies.values()]),
+        "conflicting_copies": _conflicting_copies(train, texts, labelled[in_conflict].tolist()),
+        "conflicting_near_copies": _near_copies(train, texts, labelled[np.sort(firsts)]),
         "test_texts_in_training": _shared(whole_texts(inputs.test), texts) if inputs.test else [],
         "outliers": [] if teacher is None else outliers(_row_vectors(teacher, len(train)))[:, None].tolist(),
     }
@@ -40,18 +40,27 @@ def find_problems(inputs: Inputs, teacher: Teacher | None) -> dict[str, Any]:
 
 def _numbered(values: Iterable[Hashable]) -> np.ndarray:
     numbers: dict[Hashable, int] = {}
-    return np.array([numbers.setdefault(value, len(numbers)) for value in values])
+    return np.fromiter((numbers.setdefault(value, len(numbers)) for value in values), int)
 
 
-def _near_copies(train: Examples, texts: Sequence[str], rows: Sequence[int]) -> list[list[int]]:
+def _conflicting_copies(train: Examples, texts: Sequence[str], rows: Iterable[int]) -> list[list[int]]:
+    copies: dict[str, list[int]] = {}
+    for row in rows:
+        copies.setdefault(texts[row], []).append(row)
+    return [own for own in copies.values() if len({train.labels[row] for row in own}) > 1]
+
+
+def _near_copies(train: Examples, texts: Sequence[str], rows: np.ndarray) -> list[list[int]]:
     """Sentences that differ in a word differ in their tags too, so only the classes that occur are compared."""
-    groups = _numbered(frozenset(class_ids(train.labels[row])) for row in rows)
-    return sorted([rows[one], rows[other]] for one, other in near_pairs([texts[row] for row in rows], groups))
+    classes = {label: frozenset(class_ids(label)) for label in set(train.labels)}
+    groups = _numbered(map(classes.__getitem__, train.labels))[rows]
+    return sorted(rows[list(pair)].tolist() for pair in near_pairs([texts[row] for row in rows], groups))
 
 
 def _shared(test: Sequence[str], training: Sequence[str]) -> list[list[int]]:
     """For each test text that training has in any letter case, a training row with it."""
-    rows = {text.casefold(): row for row, text in enumerate(training)}
+    wanted = set(map(str.casefold, test))
+    rows = {key: row for row, key in enumerate(map(str.casefold, training)) if key in wanted}
     return [[rows[key]] for text in test if (key := text.casefold()) in rows]
 
 

@@ -19,4 +19,6 @@ def unseen_rows(rows: Examples, train: Examples) -> Examples:
 
 
 def whole_texts(rows: Examples) -> list[str]:
-    return [as_name(" ".join(parts)) for parts in zip(*rows.text_columns, strict=True)]
+    """Most are tidy already, and are not held a second time."""
+    texts = map(" ".join, zip(*rows.text_columns, strict=True))
+    return [text if (tidy := as_name(text)) == text else tidy for text in texts]

@@ -1,11 +1,13 @@
 """What a run concludes about each row's label."""
 
 from dataclasses import dataclass, field
+from itertools import takewhile
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from ..constants import RIGHT, WRONG
+from ..constants import IGNORE_INDEX, RIGHT, WRONG
 from ..data.examples import Examples, Label
 from ..labels.answers import Answers
 from ..maths.ranking import reduce_rows
@@ -53,10 +55,13 @@ def score_rows(
     if quality is not None:
         trust = np.where(np.isnan(quality), trust, (trust + quality) / 2)
     each, suggested = np.where(labels >= 0, 1 - trust, np.nan).clip(0, 1), task.labels_of(beliefs, starts)
-    parts = {
-        row: examples.suspect_parts(row, suggested[row], each[starts[row] : starts[row + 1]].tolist())
-        for row in ([] if task.one_per_row else examples.labelled_rows)
-    }
+
+    def parts_of(row: int) -> dict[str, Any]:
+        return examples.suspect_parts(row, suggested[row], each[starts[row] : starts[row + 1]].tolist())
+
+    # The first label shows whether labels have parts.
+    labelled = (row for row, label in enumerate(examples.labels) if label != IGNORE_INDEX)
+    parts = dict(takewhile(itemgetter(1), ((row, parts_of(row)) for row in labelled)))
     names = next(iter(parts.values()), ())
     return LabelScores(
         reduce_rows(np.fmax, each, starts),

@@ -2,7 +2,8 @@
 
 import json
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,11 +14,13 @@ from ..data.examples import Examples
 from ..errors import listing
 from ..files import PathLike, staged, write_text
 from ..labels.line import UNKNOWN
+from ..maths import on_disk
 from ..output.console import tell
 from ..output.wording import METRIC_NAMES
 from ..review.judging import Judgement, judge
 from ..tasks import Task, TaughtTask, task_named
-from ..teacher import AllowedClasses, ClassTeacher, Lesson, Teacher, load_teacher
+from ..teacher import AllowedClasses, Lesson, Teacher, load_teacher
+from ..teacher.base import check_size
 from .inputs import Inputs
 from .sources import prepare_teacher
 from .storage import migrations
@@ -30,6 +33,8 @@ if TYPE_CHECKING:
 
 # The texts that the teacher has beyond the training rows.
 _MORE_TEXTS = "more_texts.json"
+# The rows whose vectors are in memory at once in float32, on their way to the teacher.
+_PART = 2**17
 
 
 def open_embedder(model: PathLike, **settings: Any) -> "Embedder":
@@ -57,11 +62,11 @@ def teach(
 ) -> tuple[Teacher, Judgement]:
     """A teacher of the training rows, then of any trusted rows, which count as answers, and then of `unlabelled`."""
     assert isinstance(inputs.task, TaughtTask)
-    teacher = _prepared(inputs.task, inputs.train, embedder, seed, filter(None, [inputs.trusted, unlabelled]))
-    if isinstance(teacher, ClassTeacher):
-        teacher.declared_places = np.array(list(map(inputs.order.index, teacher.classes))) if inputs.order else None
-        if scale := scale_of(teacher):
-            tell("Scale", f"the classes are ordered: {listing(scale)}")
+    teacher = _prepared(inputs.task, inputs.train, embedder, seed, [*filter(None, [inputs.trusted, unlabelled])])
+    if inputs.order:
+        teacher.declare_order(inputs.order)
+    if scale := scale_of(teacher):
+        tell("Scale", f"the classes are ordered: {listing(scale)}")
     return teacher, judge(inputs.record, inputs.task, teacher)
 
 
@@ -79,19 +84,29 @@ def teacher_vectors(task: TaughtTask, embedder: "Embedder", examples: Examples, 
     return np.stack([together, *(embedder(texts) for texts in examples.text_columns)], axis=1, dtype=np.float16)
 
 
+def _vectors_in_parts(task: TaughtTask, embedder: "Embedder", splits: Iterable[Examples]) -> Iterator[np.ndarray]:
+    for examples in splits:
+        rows, texts = range(len(examples)), replace(examples, votes=None)
+        for part in (rows[start : start + _PART] for start in rows[::_PART]):
+            if len(part) < len(rows):
+                tell("Embedding", f"rows {part.start + 1:,} to {part.stop:,} of {len(rows):,}")
+            yield teacher_vectors(task, embedder, texts.select(part))
+
+
 def _prepared(
-    task: TaughtTask, train: Examples, embedder: "Embedder", seed: int = 0, trusted: Iterable[Examples] = ()
+    task: TaughtTask, train: Examples, embedder: "Embedder", seed: int = 0, trusted: Sequence[Examples] = ()
 ) -> Teacher:
     texts, labels = task.teacher_texts(train), task.flatten(train, train.labels)
-    vectors, truths = [teacher_vectors(task, embedder, train)], [np.full(len(labels), IGNORE_INDEX)]
+    check_size(len(train), train.classes, len(labels) * task.num_choices(train.classes))
+    vectors = on_disk.concatenate(_vectors_in_parts(task, embedder, [train, *trusted]))
+    truths = [np.full(len(labels), IGNORE_INDEX)]
     for rows in trusted:
         texts += task.teacher_texts(rows)
-        vectors.append(teacher_vectors(task, embedder, rows))
         truths.append(task.flatten(rows, rows.labels))
     truth = np.concatenate(truths)
     unknown = np.full(len(truth), IGNORE_INDEX)
     labels = np.concatenate([labels, unknown[len(labels) :]])
-    teacher = prepare_teacher(task, train, embedder, texts, np.concatenate(vectors), labels, seed)
+    teacher = prepare_teacher(task, train, embedder, texts, vectors, labels, seed)
     drawn = [UNKNOWN] * len(texts)
     teacher.answers = AllowedClasses.from_marks(labels, teacher.starts, unknown, truth, drawn, teacher.choices)
     return teacher

@@ -14,6 +14,7 @@ from ..errors import InputError
 from ..files import PathLike, read_versioned, staged_files, write_versioned
 from ..labels.line import STRATIFIED, UNCERTAIN
 from ..labels.sample import Hits, Sample
+from ..maths import on_disk
 from ..maths.ranking import reduce_rows
 from .answers import AllowedClasses, restricted
 from .judges import Judges, choose_judges
@@ -39,6 +40,8 @@ class Teacher(ABC):
 
     kind: ClassVar[str]
     one_per_row: ClassVar[bool] = False
+    # Whether a random sample makes probabilities of its posterior.
+    calibrates: ClassVar[bool] = False
     student_weight: ClassVar[float] = 0.0
 
     def __init_subclass__(cls) -> None:
@@ -79,6 +82,10 @@ class Teacher(ABC):
         """Each class's place on a scale, if they form one."""
         return None
 
+    def declare_order(self, order: Sequence[str]) -> None:
+        """The classes form a scale, from the lowest up. This must be said before the first update."""
+        raise InputError("Only rows that have one class each can be on a scale.")
+
     @property
     def embeddings(self) -> np.ndarray:
         """One vector for each row or word. A pair's is that of both texts together."""
@@ -94,13 +101,11 @@ class Teacher(ABC):
         """A random number for each row that depends on its text alone. One more answer thus moves no other row."""
         texts = (text if isinstance(text, str) else " ".join(text) for text in self.texts)
         hashes = (hashlib.blake2b(f"{self.seed} {text}".encode(errors="replace"), digest_size=8) for text in texts)
-        return np.frombuffer(b"".join(one.digest() for one in hashes), dtype="<i8")
+        return np.fromiter((one.digest() for one in hashes), "V8", len(self.texts)).view("<i8")
 
     @cached_property
     def given(self) -> np.ndarray:
         """Each row's label as a `Sample` takes it."""
-        if self.one_per_row:
-            return self.labels.astype(int)
         return np.where(reduce_rows(np.maximum, self.labels, self.starts) >= 0, 0, IGNORE_INDEX)
 
     def update(self, answers: AllowedClasses, sample: Sample | None = None) -> Lesson:
@@ -131,7 +136,7 @@ class Teacher(ABC):
         settings = {"kind": self.kind, "classes": self.classes, "seed": self.seed, "texts": self._fingerprint()}
         with staged_files(Path(folder)) as scratch:
             for name, array in arrays.items():
-                np.save(scratch / f"{name}.npy", array, allow_pickle=False)
+                on_disk.save(scratch / f"{name}.npy", array)
             write_versioned(scratch / _SETTINGS_FILE, {**settings, "arrays": list(arrays)}, _FORMAT_VERSION)
 
     @abstractmethod
@@ -168,11 +173,15 @@ class Teacher(ABC):
         spare = np.setdiff1d(rows[self.given[rows] >= 0], answers.rows)
         return spare[np.argsort(self.keys[spare], kind="stable")[:count]]
 
+    def _answered_as(self, answers: AllowedClasses, is_right: np.ndarray) -> np.ndarray:
+        """What each answer says of its row, in the terms of `given`."""
+        return np.where(is_right, 0, IGNORE_INDEX)
+
     def _sample_of(self, answers: AllowedClasses) -> Sample:
         answers = answers.take(self.given[answers.rows] >= 0, self.starts)
         starts = np.append(0, np.diff(self.starts)[answers.rows].cumsum())
         is_right = reduce_rows(np.minimum, answers.truth == self.labels[answers.places(self.starts)], starts) == 1
-        truth = answers.truth if self.one_per_row else np.where(is_right, 0, IGNORE_INDEX)
+        truth = self._answered_as(answers, is_right)
         facts = (np.where(is_right, RIGHT, WRONG), truth, answers.drawn, np.full(len(answers), -1))
         return Sample(self.given, answers.rows, *facts, np.zeros(len(self.given), dtype=int), self.one_per_row)
 
@@ -190,7 +199,7 @@ class Teacher(ABC):
         unanswered[places[~answers.allowed.all(1)]] = IGNORE_INDEX
         return Lesson(
             posterior,
-            calibrated=self.one_per_row and sample.is_fair,
+            calibrated=self.calibrates and sample.is_fair,
             one_sided=judges.anchors > 0,
             comparison=comparison,
             student_weight=self.student_weight,
@@ -213,11 +222,7 @@ class Teacher(ABC):
         """The vectors and labels in the types in which they are saved, and where each row's labels start."""
         sizes, count = self._sizes(texts)
         starts = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
-        if starts[-1] * self.choices > _MAX_PROBABILITIES:
-            raise InputError(
-                f"{len(texts):,} texts with {len(self.classes):,} classes need {starts[-1] * self.choices:,} "
-                f"probabilities, and the teacher holds at most {_MAX_PROBABILITIES:,}. Use fewer rows or classes."
-            )
+        check_size(len(texts), self.classes, int(starts[-1]) * self.choices)
         labels = np.full(starts[-1], IGNORE_INDEX) if labels is None else np.ravel(labels)
         if (len(vectors), len(labels)) != (count, starts[-1]):
             raise InputError(
@@ -230,6 +235,14 @@ class Teacher(ABC):
         return hashlib.sha256(self.keys.tobytes()).hexdigest()
 
 
+def check_size(rows: int, classes: Sequence[str], probabilities: int) -> None:
+    if probabilities > _MAX_PROBABILITIES:
+        raise InputError(
+            f"{rows:,} texts with {len(classes):,} classes need {probabilities:,} probabilities, and the teacher "
+            f"holds at most {_MAX_PROBABILITIES:,}. Use fewer rows or classes."
+        )
+
+
 def load_teacher(folder: PathLike, texts: Sequence[Any]) -> Teacher:
     """Open what `Teacher.save` wrote, with the `texts` that the teacher was prepared on."""
     folder = Path(folder)
@@ -237,7 +250,9 @@ def load_teacher(folder: PathLike, texts: Sequence[Any]) -> Teacher:
         settings = read_versioned(folder / _SETTINGS_FILE, _FORMAT_VERSION)
         classes, seed, fingerprint = (settings[name] for name in ("classes", "seed", "texts"))
         kind = _KINDS[settings["kind"]]
-        arrays = {name: np.load(folder / f"{name}.npy", allow_pickle=False) for name in settings["arrays"]}
+        files = {name: folder / f"{name}.npy" for name in settings["arrays"]}
+        arrays = {"vectors": on_disk.load(files.pop("vectors"))}
+        arrays |= {name: np.load(file, allow_pickle=False) for name, file in files.items()}
         answers = AllowedClasses(*map(arrays.pop, ("rows", "allowed", "drawn")))
     except InputError:
         raise

@@ -1,5 +1,8 @@
 """The posterior over each row's class before any row has been reviewed."""
 
+import copy
+from typing import Self
+
 import numpy as np
 from scipy.special import log_softmax, softmax
 
@@ -18,28 +21,35 @@ class Unaided:
     Args:
         basis: the rows to learn from.
         batch: the same rows.
+        by_labels: the opinions that were learned from their labels.
         labels: the labels of all rows.
-        choices: the number of classes.
-
-    Attributes:
-        slip_rate: the share of the labels that are random slips.
     """
 
-    def __init__(self, basis: Core, batch: Batch, labels: np.ndarray, choices: int) -> None:
+    def __init__(self, basis: Core, batch: Batch, by_labels: Opinions, labels: np.ndarray) -> None:
+        choices = len(by_labels.shares)
         others = (np.bincount(batch.given[batch.given >= 0], minlength=choices) - 1).clip(min=0)
         self._smallness = (CONFIG.few_rows / (CONFIG.few_rows + others)).astype(np.float32)
         # The student is heard last. Through the other rows' beliefs, a row's own answer would come back to it.
         self._basis = deaf = batch._replace(testimony=None)
-        self._slips = Slips(basis, deaf, choices)
+        self._by_labels, self._slips = by_labels, Slips(by_labels, deaf)
         # A class's mean embedding is the better guide, the more classes share the rows.
         self._cosine_weight = np.float32(max(0, np.log(choices / CONFIG.few_rows)))
         # A full discount in both passes would let a rare class swallow the rows that were put in it by mistake.
-        self._discount, self._opinions = np.log(common_discounts(labels, choices)) / 2, self._slips.opinions
+        self._discount, self._opinions = np.log(common_discounts(labels, choices)) / 2, by_labels
         beliefs = self.posterior(deaf, self.text_scores(deaf))
         beliefs[batch.given < 0] = 0
         self._discount, self._opinions = 2 * self._discount, Opinions(basis, beliefs)
-        self._slips = self._slips if batch.testimony is None else Slips(basis, batch, choices)
-        self.slip_rate = self._slips.rate
+
+    def hearing(self, batch: Batch) -> Self:
+        """One for batches that carry a student's testimony, as this `batch` of the basis does."""
+        heard = copy.copy(self)
+        heard._slips = Slips(self._by_labels, batch)
+        return heard
+
+    @property
+    def slip_rate(self) -> float:
+        """The share of the labels that are random slips."""
+        return self._slips.rate
 
     def text_scores(self, batch: Batch) -> np.ndarray:
         """Log-probabilities, up to a constant, from the texts alone."""
@@ -66,14 +76,18 @@ class Unaided:
         return (cosines > CONFIG.twins) & (theirs >= 0) & (theirs != batch.given[rows])
 
     def posterior(self, batch: Batch, text_scores: np.ndarray) -> np.ndarray:
-        label, in_small_class = self.label_evidence(batch)
+        unknown = self._unknown(batch)
         if batch.testimony is not None:
             others, student = log_softmax(text_scores, axis=1), log_softmax(batch.testimony - self._discount, axis=1)
             text_scores = np.logaddexp(others + np.float32(np.log(len(OPINIONS))), student)
-        meant = softmax(text_scores + CONFIG.label_weight * label + CONFIG.small_class_weight * in_small_class, axis=1)
-        return self.with_slips(batch, meant)
+        label_weight = CONFIG.label_weight + CONFIG.small_class_weight * unknown**2
+        meant = softmax(text_scores + label_weight * one_hot(batch.given, len(self._smallness)), axis=1)
+        return self._with_slips(batch, meant, unknown)
 
     def with_slips(self, batch: Batch, meant: np.ndarray) -> np.ndarray:
         """The posterior, from what it is if the label is no slip. One of a small class is seldom taken for one."""
-        slipped = self._slips(batch) * (1 - self._unknown(batch))
+        return self._with_slips(batch, meant, self._unknown(batch))
+
+    def _with_slips(self, batch: Batch, meant: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+        slipped = self._slips(batch) * (1 - unknown)
         return slipped + (1 - slipped.sum(1, keepdims=True)) * meant

@@ -9,8 +9,12 @@ from sklearn.metrics import roc_auc_score
 from support import answered, make_rows, make_task_rows, read_csv, write_csv
 
 import hf_noisy
-from hf_noisy.maths import similarity
+from hf_noisy.maths import on_disk, similarity
 from hf_noisy.modeling.embedder import Embedder
+from hf_noisy.run import teaching
+from hf_noisy.teacher import base
+from hf_noisy.teacher.config import CONFIG
+from hf_noisy.teacher.evidence import views
 
 
 def next_command(out):
@@ -47,6 +51,31 @@ def test_the_path_from_an_audit_embeds_once_and_keeps_the_options(cli, tiny, rul
     assert sorted(words) == sorted(["train", "news.csv", *flags[:-2], "--previous", "audit", "--output-dir", "run"])
     monkeypatch.setattr(Embedder, "_encode_texts", lambda *args: pytest.fail("The texts were embedded again."))
     cli(*words, "--max-steps", 1)
+
+
+@pytest.mark.parametrize("task", ["sequence", "token", "multilabel"])
+def test_a_file_that_is_taken_in_parts_and_kept_on_disk_gets_the_same_scores(task, tiny, monkeypatch):
+    rows = make_task_rows(task, 120, noise=0.2)
+    monkeypatch.setattr(CONFIG, "basis", 50)
+    whole = hf_noisy.audit(rows, "whole", task=task, model=tiny())
+    monkeypatch.setattr(on_disk, "LARGE", 1000)
+    monkeypatch.setattr(teaching, "_PART", 50)
+    for name, value in {"_CHUNK": 30, "_BLOCK": 8, "_KEPT_ENTRIES": 1, "_KEPT_NEIGHBOURS": 1}.items():
+        monkeypatch.setattr(views, name, value)
+    parts = hf_noisy.audit(rows, "parts", task=task, model=tiny())
+    assert list(parts.labels["p_wrong"]) == pytest.approx(list(whole.labels["p_wrong"]), abs=1e-4)
+    assert parts.metrics["findings"] == whole.metrics["findings"]
+    stored = teaching.teacher_of(parts)
+    assert isinstance(stored.vectors.base, np.memmap)
+    assert stored.lesson.posterior == pytest.approx(teaching.teacher_of(whole).lesson.posterior, abs=1e-4)
+    assert len(parts.review(rows=10)) == 10 and len(parts.score(rows[:5])) == 5
+
+
+def test_too_many_rows_for_the_teacher_are_refused_before_any_is_embedded(tiny, monkeypatch):
+    monkeypatch.setattr(base, "_MAX_PROBABILITIES", 89)
+    monkeypatch.setattr(Embedder, "encode", lambda *args: pytest.fail("Texts were embedded."))
+    with pytest.raises(hf_noisy.InputError, match="30 texts with 3 classes need 90"):
+        hf_noisy.audit(make_rows(30), "audit", model=tiny())
 
 
 def test_an_audit_that_was_stopped_is_done_again(cli, tiny, monkeypatch):
@@ -106,6 +135,15 @@ def test_near_copies_are_found_among_many_texts_in_any_script(monkeypatch):
     groups = np.arange(len(texts)) >= 2002
     assert sorted(similarity.near_pairs(texts, groups)) == [(row, row + 2002) for row in range(100)]
     assert not list(similarity.near_pairs(texts, groups * 0))
+
+
+@pytest.mark.parametrize("shape", [(9, 5), (9, 1003), (0, 1003)])
+@pytest.mark.parametrize("distinct", [1, 7, 10**6])
+def test_the_greatest_values_are_those_of_a_sort_even_among_ties(shape, distinct):
+    values = np.random.default_rng(0).integers(distinct, size=shape).astype(np.float32)
+    values[:3, -2:] = 2 * distinct
+    values[3:5, ::62] += distinct
+    assert np.array_equal(similarity.greatest(values, 5), np.sort(values)[:, -5:])
 
 
 @pytest.mark.parametrize("reference", [4000, 100])

@@ -7,6 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from hf_noisy.teacher import AllowedClasses, ClassTeacher, load_teacher
 from hf_noisy.teacher.combine import Combiner
+from hf_noisy.teacher.evidence.opinions import Opinions
 from hf_noisy.teacher.evidence.scales import places_by_name
 from hf_noisy.teacher.fitting import maximise
 
@@ -127,3 +128,15 @@ def test_on_a_scale_the_answers_show_that_wrong_labels_are_neighbours():
         posterior = teacher.update(answers(np.arange(60))).posterior
         far.append(posterior[abs(given[:, None] - np.arange(K)) > 1].sum())
     assert far[1] < 0.7 * far[0]
+
+
+def test_what_no_student_changes_is_fitted_once(monkeypatch):
+    fits, fit = [], Opinions.__init__
+    monkeypatch.setattr(Opinions, "__init__", lambda *arguments: fits.append(fit(*arguments)))
+    deaf = teacher_of(slipped(0.3), signal=3, classes="1234")
+    before = deaf.lesson.posterior.copy()
+    heard = deaf.hearing(log_softmax(3 * np.eye(K)[TRUE], axis=1))
+    assert heard.best_agreement() > 0.6 and auroc(heard) > auroc(deaf)
+    assert np.array_equal(heard.hearing(None).lesson.posterior, before)
+    # Once from the labels, and once from the result.
+    assert len(fits) == 2

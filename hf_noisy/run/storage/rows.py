@@ -4,6 +4,7 @@
 """
 
 import json
+from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -45,27 +46,23 @@ def write_rows(folder: Path, train: Examples, answers: Answers, scores: LabelSco
     for row, verdict in answers.verdicts.items():
         reviewed_as[row] = _reviewed_as(verdict)
 
-    def rounded(values: np.ndarray) -> list[float | None]:
-        return [None if value != value else round(value, 6) for value in values.tolist()]
-
     columns = {
         "row": range(len(train)),
         "text": train.texts,
         "label": shown(train, train.labels),
-        "p_wrong": rounded(scores.p_wrong),
+        "p_wrong": scores.p_wrong,
         "suggested_label": shown(train, scores.suggested),
-        "confidence": rounded(scores.confidence),
+        "confidence": scores.confidence,
         **scores.parts,
         "reviewed_as": reviewed_as,
         "reviewed_label": shown(train, answers.corrections),
         "answer_in_doubt": ["yes" if row in in_doubt else None for row in range(len(train))] if in_doubt else None,
-        "beta": None if scores.beta is None else rounded(scores.beta),
+        "beta": scores.beta,
         "text_pair": train.pairs,
         "id": train.ids,
     }
     present: dict[str, Any] = {name: values for name, values in columns.items() if values is not None}
-    spelled = (map(_decimals, values) if name in _NUMBERS else values for name, values in present.items())
-    write_table(folder / LABELS, list(present), zip(*spelled, strict=True), for_excel=False)
+    write_table(folder / LABELS, list(present), _lines(present), for_excel=False)
 
     about = {
         "layout": {**vars(train.table.layout), "original": None},
@@ -73,14 +70,14 @@ def write_rows(folder: Path, train: Examples, answers: Answers, scores: LabelSco
         "descriptions": train.descriptions,
     }
     present |= {"dropped": train.dropped} if train.dropped else {}
-    _write_in_groups(folder / ROWS, present, about)
-    places = []
+    _write_parquet(folder / ROWS, present, about)
+    places = array("q")
     with staged(folder / TABLE) as partial, partial.open("w", encoding="utf-8", errors="backslashreplace") as file:
         for place, cells in own_records(train):
             places.append(place)
             file.write(typed_json.dumps(dict(zip(table.columns, cells, strict=True))) + "\n")
     if index is not None:
-        write_index(folder / INDEX, index[places])
+        write_index(folder / INDEX, index[list(places)])
     if train.votes is not None:
         with staged(folder / VOTES) as partial:
             np.savez_compressed(partial, allow_pickle=False, **train.votes.arrays())
@@ -90,17 +87,35 @@ def _reviewed_as(verdict: Verdict) -> str | None:
     return "dropped" if verdict.dropped else {RIGHT: "right", WRONG: "wrong"}.get(verdict.mark)
 
 
-def _write_in_groups(path: Path, columns: dict[str, Any], about: dict[str, Any]) -> None:
-    """A Parquet file, without a second copy of all the texts in memory."""
+def _groups(columns: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """The cells of some rows at a time, so that there is no second copy of them all. An array's NaN is `None`."""
+
+    def cells(values: Any) -> Any:
+        if not isinstance(values, np.ndarray):
+            return values
+        return [None if value != value else value for value in values.astype(float).round(6).tolist()]
+
+    for start in range(0, len(columns["row"]), _GROUP):
+        yield {name: cells(values[start : start + _GROUP]) for name, values in columns.items()}
+
+
+def _lines(columns: dict[str, Any]) -> Iterator[tuple[Any, ...]]:
+    for group in _groups(columns):
+        spelled = (map(_decimals, cells) if name in _NUMBERS else cells for name, cells in group.items())
+        yield from zip(*spelled, strict=True)
+
+
+def _write_parquet(path: Path, columns: dict[str, Any], about: dict[str, Any]) -> None:
     import pyarrow.parquet
 
-    firsts = {name: [next((cell for cell in cells if cell is not None), None)] for name, cells in columns.items()}
+    def first(cells: Any) -> Any:
+        return 0.0 if isinstance(cells, np.ndarray) else next((cell for cell in cells if cell is not None), None)
+
+    firsts = {name: [first(cells)] for name, cells in columns.items()}
     schema = pyarrow.table(firsts, metadata={"hf_noisy": json.dumps(about, default=str)}).schema
     with staged(path) as partial, pyarrow.parquet.ParquetWriter(partial, schema) as file:
-        for start in range(0, len(columns["row"]), _GROUP):
-            file.write_table(
-                pyarrow.table([cells[start : start + _GROUP] for cells in columns.values()], schema=schema)
-            )
+        for group in _groups(columns):
+            file.write_table(pyarrow.table(group, schema=schema))
 
 
 def shown(examples: Examples, labels: Sequence[Label]) -> list[str | None]:

@@ -1,15 +1,14 @@
 """Texts as TF-IDF vectors of their character and word n-grams, in any script."""
 
 import unicodedata
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Sequence
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 import regex
 from scipy import sparse
 from sklearn.feature_extraction import FeatureHasher
-from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
 _MAX_CHARACTERS = 2000
@@ -27,29 +26,41 @@ _WORD = regex.compile(rf"\p{{Han}}|[{_DENSE}]\p{{M}}*|[^\W{_DENSE}]+")
 
 
 def _folded(text: str) -> str:
-    plain = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKD", text[:_MAX_CHARACTERS]))
+    if (text := text[:_MAX_CHARACTERS]).isascii():
+        return text.lower()
+    plain = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKD", text))
     # A lone surrogate cannot be hashed.
     return unicodedata.normalize("NFC", plain).lower().encode(errors="replace").decode()
 
 
-def _character_grams(piece: str) -> Iterator[str]:
-    piece, sizes = (piece, (1, 2, 3)) if _DENSE_CHARACTER.match(piece) else (f" {piece} ", (3, 4, 5))
-    return (piece[start : start + size] for size in sizes for start in range(len(piece) - size + 1))
+def _character_grams(token: str) -> list[str]:
+    grams = []
+    for piece in _PIECE.findall(token):
+        padded, sizes = (piece, (1, 2, 3)) if _DENSE_CHARACTER.match(piece) else (f" {piece} ", (3, 4, 5))
+        grams += [padded[start : start + size] for size in sizes for start in range(len(padded) - size + 1)]
+    return grams
 
 
-def _word_grams(text: str) -> list[str]:
-    words = _WORD.findall(text)
+def _word_grams(words: list[str]) -> list[str]:
     # How a text opens says much about a question or a command.
     return [*words, *map(" ".join, pairwise(["^", *words])), " ".join(["^", *words[:2]])]
 
 
-def _counts(texts: Sequence[str]) -> list[Any]:
-    """Hashed counts of character n-grams and of word n-grams. Each distinct word is cut into n-grams only once."""
-    folded = list(map(_folded, texts))
-    pieces = CountVectorizer(analyzer=lambda text: ["", *_PIECE.findall(text)], dtype=np.float32)
-    in_texts = pieces.fit_transform(folded)
-    in_pieces = _HASHER.transform(map(_character_grams, pieces.get_feature_names_out()))
-    return [in_texts @ in_pieces, _HASHER.transform(map(_word_grams, folded))]
+def _counts(texts: Sequence[str], kept: Sequence[np.ndarray | slice] = (slice(None), slice(None))) -> list[Any]:
+    """The `kept` columns of the hashed counts of character n-grams and of word n-grams.
+
+    A token is what stands between spaces. Each distinct one is cut into n-grams and words only once.
+    """
+    rows = [_folded(text).split(" ") for text in texts]
+    numbers = {token: number for number, token in enumerate(dict.fromkeys(chain.from_iterable(rows)))}
+    columns = np.fromiter(map(numbers.__getitem__, chain.from_iterable(rows)), np.int32)
+    tokens = sparse.csr_matrix((np.ones(len(columns), np.float32), columns, np.cumsum([0, *map(len, rows)])))
+    words_in = {token: _WORD.findall(token) for token in numbers}
+    words = (list(chain.from_iterable(map(words_in.__getitem__, row))) for row in rows)
+    return [
+        tokens @ _HASHER.transform(map(_character_grams, numbers))[:, kept[0]],
+        _HASHER.transform(map(_word_grams, words))[:, kept[1]],
+    ]
 
 
 class NgramView:
@@ -64,15 +75,12 @@ class NgramView:
             kept = repeated[np.argsort(-frequency[repeated], kind="stable")[:_MAX_GRAMS]]
             self.kept.append(kept)
             self.idf.append((1 + np.log((1 + len(texts)) / (1 + frequency[kept]))).astype(np.float32))
-        self.vectors = self._weigh(counts)
+        self.vectors = self._weigh([matrix[:, kept] for matrix, kept in zip(counts, self.kept, strict=True)])
 
     def __call__(self, texts: Sequence[str]) -> Any:
-        return self._weigh(_counts(texts))
+        return self._weigh(_counts(texts, self.kept))
 
-    def _weigh(self, counts: list[Any]) -> Any:
-        blocks = []
-        for matrix, kept, idf in zip(counts, self.kept, self.idf, strict=True):
-            block = matrix[:, kept]
+    def _weigh(self, blocks: list[Any]) -> Any:
+        for block, idf in zip(blocks, self.idf, strict=True):
             block.data = (1 + np.log(block.data)) * idf[block.indices]
-            blocks.append(normalize(block))
-        return normalize(sparse.hstack(blocks, format="csr"))
+        return normalize(sparse.hstack([normalize(block, copy=False) for block in blocks], format="csr"), copy=False)

@@ -12,7 +12,16 @@ def gram_matrix(left: Any, right: Any) -> np.ndarray:
 
 
 def _inverse(gram: np.ndarray) -> np.ndarray:
-    return linalg.inv(gram + np.eye(len(gram), dtype=gram.dtype), check_finite=False)
+    """Of the matrix with its penalty, which is positive definite. That saves two thirds of the work."""
+    inverse = np.array(gram.T, order="F")
+    if len(inverse):
+        inverse[np.diag_indices_from(inverse)] += 1
+        factor, _ = linalg.cho_factor(inverse, lower=True, overwrite_a=True, check_finite=False)
+        inverse, _ = linalg.get_lapack_funcs("potri", [factor])(factor, lower=True, overwrite_c=True)
+    # LAPACK fills one triangle.
+    for row in range(len(inverse)):
+        inverse[row, row:] = inverse[row:, row]
+    return inverse.T
 
 
 class Ridge:
@@ -21,14 +30,16 @@ class Ridge:
     def __init__(self, gram: np.ndarray, rows: np.ndarray, inverse: np.ndarray | None = None) -> None:
         self.rows, self.others = rows, np.setdiff1d(np.arange(len(gram)), rows)
         lines = gram if len(rows) == len(gram) else gram[rows]
-        self.inverse = _inverse(lines.take(rows, axis=1)) if inverse is None else inverse
+        self.inverse = _inverse(lines.take(rows, axis=1) if len(self.others) else gram) if inverse is None else inverse
         self.to_others = lines.take(self.others, axis=1).T
 
     def extended(self, gram: np.ndarray) -> "Ridge":
         """The regression from every row of a larger Gram matrix, which begins with this one's rows."""
         count = len(self.rows)
         solved = self.inverse @ gram[:count, count:]
-        corner = _inverse(gram[count:, count:] - gram[count:, :count] @ solved)
+        # Rounding may leave this difference short of positive definite.
+        rest = gram[count:, count:] - gram[count:, :count] @ solved
+        corner = linalg.inv(rest + np.eye(len(rest), dtype=rest.dtype), check_finite=False)
         edge = -solved @ corner
         return Ridge(gram, np.arange(len(gram)), np.block([[self.inverse - edge @ solved.T, edge], [edge.T, corner]]))
 

@@ -8,6 +8,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
+from ...maths.on_disk import take
+from ...maths.similarity import greatest
 from ..config import CONFIG
 from .ngrams import NgramView
 from .pairs import PairFeatures
@@ -17,6 +19,10 @@ VIEWS = ("n-grams", "embeddings")
 _CHUNK = 4000
 # At most this many n-gram entries, of 8 bytes each, are kept between updates. The others are counted again.
 _KEPT_ENTRIES = 100_000_000
+# So are the neighbours of this many chunks, in 160 bytes a row.
+_KEPT_NEIGHBOURS = 500
+# The similarities of this many rows with the basis stay in the processor's cache.
+_BLOCK = 500
 
 
 class Core(NamedTuple):
@@ -50,14 +56,16 @@ class TextViews:
         self.texts, self.embeddings, self.keys = texts, embeddings, keys
         rows = _choose_basis(labelled, keys, np.zeros(len(keys)) if classes is None else classes)
         self.ngrams = NgramView([texts[row] for row in rows])
-        self.centre = embeddings[rows].mean(0, dtype=np.float32)
-        self._pairs = PairFeatures(embeddings[rows]) if embeddings.ndim == 3 else None
-        vectors = [self.ngrams.vectors, self._scaled(embeddings[rows])]
+        sample = take(embeddings, rows)
+        self.centre = sample.mean(0, dtype=np.float32)
+        self._pairs = PairFeatures(sample) if embeddings.ndim == 3 else None
+        vectors = [self.ngrams.vectors, self._scaled(sample)]
         grams = [gram_matrix(own, own) for own in vectors]
         self.basis = Core(rows, vectors, grams, [Ridge(gram, np.arange(len(rows))) for gram in grams])
-        others = np.setdiff1d(np.arange(len(texts)), rows, assume_unique=True)
+        others = np.delete(np.arange(len(texts)), rows)
         self._chunks = [others[start : start + _CHUNK] for start in range(0, len(others), _CHUNK)]
         self._kept: dict[int, Any] = {}
+        self._kept_neighbours: dict[int, Any] = {}
 
     def core(self, answered: np.ndarray) -> Core:
         """The basis, followed by the `answered` rows that are not in it."""
@@ -65,7 +73,7 @@ class TextViews:
         if not len(added):
             return basis
         added = added[np.argsort(self.keys[added], kind="stable")[: CONFIG.basis // 2]]
-        new = [self.ngrams([self.texts[row] for row in added]), self._scaled(self.embeddings[added])]
+        new = [self.ngrams([self.texts[row] for row in added]), self._scaled(take(self.embeddings, added))]
         vectors = [sparse.vstack([basis.vectors[0], new[0]], format="csr"), np.vstack([basis.vectors[1], new[1]])]
         edges = [gram_matrix(every, own) for every, own in zip(vectors, new, strict=True)]
         grams = [
@@ -78,14 +86,23 @@ class TextViews:
         """Chunks of the other rows, with their vectors."""
         for number, rows in enumerate(self._chunks):
             if (ngrams := self._kept.get(number)) is None:
-                ngrams = self.ngrams([self.texts[row] for row in rows])
+                ngrams = self.ngrams([self.texts[row] for row in rows.tolist()])
                 if sum(kept.nnz for kept in self._kept.values()) < _KEPT_ENTRIES:
                     self._kept[number] = ngrams
-            yield rows, [ngrams, self._scaled(self.embeddings[rows])]
+            yield rows, [ngrams, self._scaled(take(self.embeddings, rows))]
+
+    def with_neighbours(self) -> Iterator[tuple[np.ndarray, list[Any], Any]]:
+        """As `beyond_basis`, with each chunk's `nearest`."""
+        for number, (rows, vectors) in enumerate(self.beyond_basis()):
+            if (neighbours := self._kept_neighbours.get(number)) is None:
+                neighbours = self.nearest(vectors[1])
+                if number < _KEPT_NEIGHBOURS:
+                    self._kept_neighbours[number] = neighbours
+            yield rows, vectors, neighbours
 
     def of_rows(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, list[Any]]]:
         """Chunks of these rows, with their vectors."""
-        chunks = self.of_new([self.texts[row] for row in rows], self.embeddings[rows])
+        chunks = self.of_new([self.texts[row] for row in rows], take(self.embeddings, rows))
         return ((rows[part], vectors) for part, vectors in chunks)
 
     def of_new(self, texts: Sequence[str], embeddings: np.ndarray) -> Iterator[tuple[slice, list[Any]]]:
@@ -95,18 +112,16 @@ class TextViews:
             yield rows, [self.ngrams(texts[rows]), self._scaled(embeddings[rows])]
 
     @cached_property
-    def neighbours(self) -> Any:
-        """`nearest` for every row. A row of the basis is not its own neighbour."""
+    def basis_neighbours(self) -> Any:
+        """`nearest` for the basis, in which no row is its own neighbour."""
         similarities = self.basis.grams[1].copy()
         np.fill_diagonal(similarities, -1)
-        parts = [(self.basis.rows, _nearest(similarities))]
-        parts += [(rows, self.nearest(self._scaled(self.embeddings[rows]))) for rows in self._chunks]
-        rows, weights = zip(*parts, strict=True)
-        return sparse.vstack(weights, format="csr")[np.argsort(np.concatenate(rows))]
+        return _nearest(similarities)
 
     def nearest(self, embeddings: np.ndarray) -> Any:
         """Sparse `[rows, basis]` weights on the rows that are most like each of these scaled `embeddings`."""
-        return _nearest(gram_matrix(embeddings, self.basis.vectors[1]))
+        blocks = np.split(embeddings, range(_BLOCK, len(embeddings), _BLOCK))
+        return sparse.vstack([_nearest(block @ self.basis.vectors[1].T) for block in blocks], format="csr")
 
     def _scaled(self, embeddings: np.ndarray) -> np.ndarray:
         return normalize(self._pairs(embeddings) if self._pairs else embeddings - self.centre, copy=False)
@@ -125,8 +140,9 @@ def _choose_basis(labelled: np.ndarray, keys: np.ndarray, classes: np.ndarray) -
 
 def _nearest(similarities: np.ndarray) -> Any:
     """Each row's greatest similarities, less the least of those, and scaled to a sum of 1."""
-    count = min(CONFIG.neighbours, similarities.shape[1])
-    columns = np.argpartition(similarities, -count, axis=1)[:, -count:]
-    values = np.take_along_axis(similarities, columns, axis=1)
-    weights, starts = values - values.min(1, keepdims=True), np.arange(0, values.size + 1, count)
-    return sparse.csr_matrix((normalize(weights, "l1").ravel(), columns.ravel(), starts), shape=similarities.shape)
+    least = greatest(similarities, min(CONFIG.neighbours, similarities.shape[1]))[:, 0]
+    rows, columns = np.divmod(np.flatnonzero(similarities > least[:, None]), similarities.shape[1])
+    weights = similarities[rows, columns] - least[rows]
+    weights /= np.bincount(rows, weights)[rows]
+    starts = np.searchsorted(rows, np.arange(len(least) + 1))
+    return sparse.csr_matrix((weights, columns, starts), shape=similarities.shape)

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from ..aided import LABEL, NEAR_LABEL, SMALL_CLASS, TEXTS, Aided
 from ..answers import AllowedClasses, restricted
@@ -30,7 +31,7 @@ class ClassTeacher(Teacher):
     """
 
     kind = "classes"
-    one_per_row = True
+    one_per_row = calibrates = True
     log_prior: np.ndarray | None = None
 
     def __init__(
@@ -44,9 +45,9 @@ class ClassTeacher(Teacher):
         self.testimony, self.declared_places = testimony, declared_places
 
     def hearing(self, testimony: np.ndarray | None) -> Self:
-        """A teacher of the same rows and answers, with this testimony."""
+        """A teacher of the same rows and answers, with this testimony. It shares the work that no student changes."""
         teacher = copy.copy(self)
-        for name in ("_unaided", "_undescribed", "_first_suspicion"):
+        for name in ("_heard", "_unaided", "_undescribed", "_first_suspicion"):
             vars(teacher).pop(name, None)
         teacher.testimony, teacher._lesson = None if testimony is None else testimony.astype(np.float16), None
         return teacher
@@ -58,12 +59,19 @@ class ClassTeacher(Teacher):
         return self.hearing(None).predict(texts, vectors, labels)
 
     @cached_property
+    def given(self) -> np.ndarray:
+        return self.labels.astype(int)
+
+    @cached_property
     def places(self) -> np.ndarray | None:
         """Each class's place on a scale: as declared, or as the names suggest and the rows bear out."""
         if self.declared_places is not None or (places := places_by_name(self.classes)) is None:
             return self.declared_places
         opinions, given = self._first_opinions()
         return places if misses_are_near(places, log_mean(opinions).argmax(1), given) else None
+
+    def declare_order(self, order: Sequence[str]) -> None:
+        self.declared_places = np.array(list(map(order.index, self.classes)))
 
     def without_slips(self) -> np.ndarray:
         """The lesson's targets, in which every label stands that is not a random slip."""
@@ -80,7 +88,7 @@ class ClassTeacher(Teacher):
     def _first_opinions(self) -> tuple[list[np.ndarray], np.ndarray]:
         """Of the rows of the basis, learned from the given labels; and those labels."""
         batch = self._basis_batch()
-        return Opinions(self.views.basis, one_hot(batch.given, self.choices)).probabilities(batch), batch.given
+        return self._by_labels.probabilities(batch), batch.given
 
     def _extra_arrays(self) -> dict[str, np.ndarray]:
         own = {"testimony": self.testimony, "declared_places": self.declared_places}
@@ -91,26 +99,44 @@ class ClassTeacher(Teacher):
         return TextViews(self.texts, self.vectors, self.labels >= 0, self.keys, self.labels)
 
     @cached_property
+    def _by_labels(self) -> Opinions:
+        return Opinions(self.views.basis, one_hot(self.labels[self.views.basis.rows], self.choices))
+
+    @cached_property
+    def _deaf(self) -> Unaided:
+        return Unaided(self.views.basis, self._basis_batch(), self._by_labels, self.labels)
+
+    @cached_property
+    def _heard(self) -> Unaided:
+        return self._deaf if self.testimony is None else self._deaf.hearing(self._basis_batch())
+
+    @cached_property
     def _unaided(self) -> Unaided:
-        return Unaided(self.views.basis, self._basis_batch(), self.labels, self.choices)
+        """A subclass may add evidence to what is known before the answers."""
+        return self._heard
 
     def _sizes(self, texts: Sequence[str]) -> tuple[np.ndarray, int]:
         return np.ones(len(texts), dtype=int), len(texts)
 
-    def _batch(self, rows: np.ndarray, vectors: list[Any], is_core: bool = False) -> Batch:
+    def _batch(self, rows: np.ndarray, vectors: list[Any], neighbours: Any, is_core: bool = False) -> Batch:
         log_prior, testimony = (
             None if values is None else values[rows].astype(np.float32) for values in (self.log_prior, self.testimony)
         )
-        return Batch(vectors, self.views.neighbours[rows], self.labels[rows], log_prior, is_core, testimony)
+        return Batch(vectors, neighbours, self.labels[rows], log_prior, is_core, testimony)
 
     def _basis_batch(self) -> Batch:
         basis = self.views.basis
-        return self._batch(basis.rows, basis.vectors, is_core=True)
+        return self._batch(basis.rows, basis.vectors, self.views.basis_neighbours, is_core=True)
 
-    def _batches(self) -> Iterator[tuple[np.ndarray, Batch]]:
-        """All rows, the basis first."""
-        yield self.views.basis.rows, self._basis_batch()
-        yield from ((rows, self._batch(rows, vectors)) for rows, vectors in self.views.beyond_basis())
+    def _batches(self, rows: np.ndarray | None = None) -> Iterator[tuple[np.ndarray, Batch]]:
+        """The basis, and then all other rows or those that are among these `rows`."""
+        views = self.views
+        yield views.basis.rows, self._basis_batch()
+        if rows is None:
+            yield from ((chunk[0], self._batch(*chunk)) for chunk in views.with_neighbours())
+        else:
+            for own, vectors in views.of_rows(np.setdiff1d(rows, views.basis.rows)):
+                yield own, self._batch(own, vectors, views.nearest(vectors[1]))
 
     def _evidence(self, batch: Batch, text_scores: np.ndarray) -> Evidence:
         """What is known of these rows before any answer."""
@@ -125,34 +151,38 @@ class ClassTeacher(Teacher):
         useful = answers.take(answers.allowed.sum(1) < self.choices, self.starts).without_copies(self.starts)
         core = self.views.core(useful.rows)
         useful = useful.take(np.isin(useful.rows, core.rows), self.starts)
-        batch, scores = self._batch(core.rows, core.vectors, is_core=True), self._text_scores(core)
+        batch, scores = self._core_batch(core)
         judges = judges._replace(rows=np.intersect1d(judges.rows, useful.rows))
         self._aided = self._learn(core, batch, scores, useful, judges) if len(useful) else None
 
         posterior = np.empty((len(self.labels), self.choices), dtype=np.float32)
-        for rows, vectors in self.views.beyond_basis():
-            posterior[rows] = self._posterior(self._batch(rows, vectors))
+        for rows, vectors, neighbours in self.views.with_neighbours():
+            posterior[rows] = self._posterior(self._batch(rows, vectors, neighbours))
         posterior[core.rows] = self._aided.beliefs if self._aided else self._unaided.posterior(batch, scores)
         return posterior
 
-    def _text_scores(self, core: Core) -> np.ndarray:
-        """The unaided scores of the core. They were learned on the basis, so its other rows are new to them."""
-        inside, added = self._basis_batch(), slice(len(self.views.basis.rows), None)
-        outside = self._batch(core.rows[added], [vectors[added] for vectors in core.vectors])
-        return np.vstack([self._unaided.text_scores(batch) for batch in (inside, outside)])
+    def _core_batch(self, core: Core) -> tuple[Batch, np.ndarray]:
+        """The core, and its unaided scores. Those were learned on the basis, so its other rows are new to them."""
+        added = slice(len(self.views.basis.rows), None)
+        vectors = [own[added] for own in core.vectors]
+        parts = self._basis_batch(), self._batch(core.rows[added], vectors, self.views.nearest(vectors[1]))
+        neighbours = sparse.vstack([part.neighbours for part in parts], format="csr")
+        scores = np.vstack([self._unaided.text_scores(part) for part in parts])
+        return self._batch(core.rows, core.vectors, neighbours, is_core=True), scores
 
     def _before_answers(self) -> Any:
-        """What stands in for `Unaided`, as it was before any answer."""
-        return self._unaided
+        """`Unaided`, or what a subclass has in its place, as it was before any answer."""
+        return self._heard
 
     def _suspicion(self, rows: np.ndarray) -> np.ndarray:
-        unaided, basis, suspicion = self._before_answers(), self.views.basis, np.full(len(self.labels), np.nan)
-        parts = [(basis.rows, basis.vectors), *self.views.of_rows(np.setdiff1d(rows, basis.rows))]
-        for own, vectors in parts:
-            batch = self._batch(own, vectors, is_core=own is basis.rows)
+        unaided, suspicion = self._before_answers(), np.full(len(self.labels), np.nan)
+        for own, batch in self._batches(rows):
             beliefs = unaided.posterior(batch, unaided.text_scores(batch))
             suspicion[own] = np.where(batch.given >= 0, -beliefs[np.arange(len(own)), batch.given.clip(min=0)], np.nan)
         return suspicion
+
+    def _answered_as(self, answers: AllowedClasses, is_right: np.ndarray) -> np.ndarray:
+        return answers.truth
 
     def _hits(self, guesses: np.ndarray, beliefs: np.ndarray, answers: AllowedClasses) -> np.ndarray:
         """A guess that a bare "no" leaves open counts by its probability among the classes that remain."""
