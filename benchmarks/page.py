@@ -28,7 +28,7 @@ from sklearn.preprocessing import normalize
 import hf_noisy
 from hf_noisy.commands.audit import AuditConfig
 from hf_noisy.review.groups import Groups
-from hf_noisy.run.inputs import read_inputs
+from hf_noisy.run.reading import read_inputs
 from hf_noisy.run.reviewing import open_session
 from hf_noisy.run.scores import score_rows
 from hf_noisy.run.storage.results import write_results

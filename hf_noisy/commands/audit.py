@@ -10,8 +10,9 @@ from ..files import PathLike
 from ..flags import option
 from ..output.console import quiet_libraries
 from ..run.config import FolderConfig
+from ..run.data_config import DataConfig
 from ..run.first_labels import with_first_labels
-from ..run.inputs import DataConfig, describe_inputs, read_inputs
+from ..run.reading import describe_inputs, read_inputs
 from ..run.storage.folder import AUDIT, METRICS, RunFolder
 from ..run.storage.workspace import begun_with, check_folder, claimed
 from ..run.summary import show_run

@@ -11,7 +11,8 @@ from ..output import wording
 from ..output.console import is_main_process, quiet_libraries, silenced, tell
 from ..output.leaderboard import Variant, show_comparison, write_comparison
 from ..run.config import RunConfig
-from ..run.inputs import Inputs, describe_inputs, read_inputs, with_validation
+from ..run.inputs import Inputs, with_validation
+from ..run.reading import describe_inputs, read_inputs
 from ..trainers.methods import METHOD_NAMES
 from .train import train_on
 

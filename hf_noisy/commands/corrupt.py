@@ -19,7 +19,8 @@ from ..flags import REQUIRED, flag, option, option_names
 from ..maths import noise as noise_models
 from ..output.console import tell
 from ..run.config import ModelConfig
-from ..run.inputs import FILE_HELP, DataConfig, read_inputs
+from ..run.data_config import FILE_HELP, DataConfig
+from ..run.reading import read_inputs
 from .export import TABLE_HELP
 
 

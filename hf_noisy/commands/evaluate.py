@@ -13,11 +13,11 @@ from ..labels.record import Record
 from ..output import evaluation_report as words
 from ..output.console import tell
 from ..review.collecting import with_sheets
+from ..run.data_config import FILE_HELP, SheetConfig
 from ..run.evaluation.folder import DIFFERENCES, earlier_evaluation, next_reviews, write_evaluation
 from ..run.evaluation.reading import Trial
 from ..run.evaluation.results import measure
 from ..run.evaluation.scores import Guesses
-from ..run.inputs import FILE_HELP, SheetConfig
 from ..run.served import MODEL_HELP, Served
 from ..run.storage.folder import EVALUATION, METRICS, REPORT, RunFolder
 from ..run.storage.record import collected_sheets, stored_record, whole_record

@@ -18,7 +18,7 @@ from ..files import PathLike
 from ..flags import REQUIRED, option
 from ..output import wording
 from ..output.console import say, tell
-from ..run.inputs import SheetConfig
+from ..run.data_config import SheetConfig
 from ..run.reviewing import learned
 from ..run.storage.folder import RunFolder
 from ..run.storage.rows import stored_index, stored_table

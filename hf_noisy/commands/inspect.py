@@ -11,7 +11,7 @@ from ..data.votes.summary import describe_votes, source_facts, vote_facts
 from ..errors import printable
 from ..flags import REQUIRED, option
 from ..output.console import say, tell
-from ..run.inputs import FILE_HELP, TaskConfig
+from ..run.data_config import FILE_HELP, TaskConfig
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -23,8 +23,8 @@ from ..flags import REQUIRED, flag, option
 from ..llm import Labeller, LlmConfig
 from ..maths.spans import OUTSIDE
 from ..output.console import quiet_libraries, say, tell
+from ..run.data_config import FILE_HELP, TaskConfig
 from ..run.first_labels import embedder_for
-from ..run.inputs import FILE_HELP, TaskConfig
 from ..run.llm_labels import TEACHER, ask_about, llm_source
 from ..run.unlabelled import read_descriptions, read_rows_to_label, written_texts
 from ..tasks import TaughtTask

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from ..data.frames import as_frame, index_of
 from ..data.layouts.giving_back import Added, own_table
-from ..data.writing import CONLL, check_new_table, write_conll, write_table
+from ..data.writing import CONLL, check_new_table, check_room, write_conll, write_table
 from ..errors import listing, memory_advice
 from ..files import PathLike
 from ..flags import REQUIRED, option
 from ..output.console import tell
-from ..run.inputs import FILE_HELP
+from ..run.data_config import FILE_HELP
 from ..run.predictions import PredictionConfig, Predictions, is_list_of_texts
 from ..run.served import MODEL_HELP, Served
 from ..trainers.processes import join, with_help
@@ -64,6 +64,7 @@ def predict_frame(model: Served, config: PredictConfig) -> "pd.DataFrame":
 def _begin(model: Served, config: PredictConfig) -> Predictions:
     if config.output:
         check_new_table(config.output, conll=model.task.examples.has_tags)
+        check_room(config.output, config.data)
     return Predictions(model, config.data, config)
 
 

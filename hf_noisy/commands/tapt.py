@@ -9,7 +9,8 @@ from ..flags import option_names
 from ..model_folder import INFO_FILE, PUBLIC_FILES
 from ..output.console import quiet_libraries, tell
 from ..run.config import TrainingConfig
-from ..run.inputs import CorpusConfig, read_texts, read_unlabeled
+from ..run.data_config import CorpusConfig
+from ..run.reading import read_texts, read_unlabeled
 from ..run.storage.folder import CHECKPOINTS, RECIPE
 from ..run.storage.workspace import begun_with, check_folder, claimed
 from ..run.summary import command

@@ -9,7 +9,8 @@ from ..files import unused_path
 from ..output.console import quiet_libraries
 from ..run.config import RunConfig
 from ..run.first_labels import with_first_labels
-from ..run.inputs import Inputs, describe_inputs, read_inputs
+from ..run.inputs import Inputs
+from ..run.reading import describe_inputs, read_inputs
 from ..run.storage.folder import AUDIT, RunFolder
 from ..run.storage.workspace import begun_with, check_folder
 from ..run.summary import show_run

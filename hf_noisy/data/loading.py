@@ -1,10 +1,12 @@
 """Reading the examples of any task."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from ..cells import as_list
+from ..constants import MAX_ROWS
 from ..errors import InputError, quoted
 from .columns import Columns
 from .config import TableConfig
@@ -13,6 +15,7 @@ from .layouts import Reading, laid_out, other_task
 from .layouts.offsets import with_words
 from .layouts.own_export import BEST_LABEL, dropped_places
 from .one_class import ClassifiedTexts
+from .size import surely_exceeds
 from .table import Record, Table, column_key, is_blank
 from .votes.descriptions import read_classes, with_descriptions
 from .votes.reading import read_votes
@@ -30,6 +33,7 @@ def read_examples(
     source: Any, kind: type[Examples] = ClassifiedTexts, config: TableConfig | None = None, rename: Rename = _unchanged
 ) -> Examples:
     config = config or TableConfig()
+    _check_size(source)
     # Rules may be the only labels.
     table = kind.open(source, config.columns, None if config.rules else "train", config.header_names())
     table = replace(_kept(table), classes=() if config.classes is None else list(read_classes(config.classes)))
@@ -50,6 +54,7 @@ def read_training_examples(
 
 def read_held_out_examples(source: Any, training: Examples, split: str, rename: Rename = _unchanged) -> Examples:
     """A validation or test file, in the training file's classes. It may hold any subset of them."""
+    _check_size(source)
     config = training.config
     table = _kept(training.open(source, training.columns, split, config.header_names()))
     table = replace(table, classes=training.classes)
@@ -83,12 +88,23 @@ def find_texts(
     return (with_words(reading.naming(text=columns.text)) if by_character and is_plain else reading).table, columns
 
 
+def _check_size(source: Any) -> None:
+    if surely_exceeds(source, MAX_ROWS):
+        raise _too_many_rows(str(source) if isinstance(source, str | os.PathLike) else "The data")
+
+
+def _too_many_rows(name: str) -> InputError:
+    return InputError(f"{name} has more than the limit of {MAX_ROWS:,} rows. Split it, and take one part at a time.")
+
+
 def _kept(table: Table) -> Table:
     """The whole table in memory. Files that were joined end to end repeat their header."""
     header, names = {column_key(name) for name in table.columns if name}, set(map(str.casefold, table.columns))
 
     def read() -> Iterator[Record]:
-        for place, cells in table.read():
+        for row, (place, cells) in enumerate(table.read()):
+            if row == MAX_ROWS:
+                raise _too_many_rows(table.name)
             may_be = len(header) > 1 and isinstance(cells[1], str) and cells[1].strip().casefold() in names
             if may_be and _repeats(cells, header):
                 raise InputError(f"{table.where(place)} repeats the header. Remove it.")

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +18,11 @@ from ..cells import as_text
 from ..errors import InputError, listing
 from ..files import check_new_file, staged
 from .delimited import guard_formula
+from .size import surely_exceeds
 
 Rows = Iterable[Sequence[Any]]
 CONLL = ".conll"
+_PARQUET_GROUP = 100_000
 
 
 def check_new_table(path: Path, *, conll: bool = False) -> None:
@@ -28,6 +31,15 @@ def check_new_table(path: Path, *, conll: bool = False) -> None:
     if path.suffix.lower() not in suffixes:
         raise InputError(f"Cannot tell a format from the name {path}. End it with one of {listing(suffixes)}.")
     check_new_file(path)
+
+
+def check_room(path: Path, source: Any) -> None:
+    """Refuse an output that could not hold a row for each of the `source`'s."""
+    if path.suffix.lower() == ".xlsx":
+        from .workbooks import MAX_ROWS
+
+        if surely_exceeds(source, MAX_ROWS):
+            raise _beyond_workbook(path)
 
 
 def write_table(
@@ -90,7 +102,8 @@ def _as_utf8(value: Any) -> str:
 
 def _write_delimited(separator: str, path: Path, columns: Sequence[str], rows: Rows) -> None:
     def show(cells: Sequence[Any]) -> list[str]:
-        return [guard_formula(as_text(_flat(cell))) for cell in cells]
+        texts = [cell if type(cell) is str else "" if cell is None else as_text(_flat(cell)) for cell in cells]
+        return list(map(guard_formula, texts))
 
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         writer = csv.writer(file, delimiter=separator)
@@ -104,27 +117,66 @@ def _write_json_lines(path: Path, columns: Sequence[str], rows: Rows) -> None:
 
 
 def _write_json(path: Path, columns: Sequence[str], rows: Rows) -> None:
-    objects = [dict(zip(columns, cells, strict=True)) for cells in rows]
-    path.write_text(_to_json(objects) + "\n", encoding="utf-8", errors="backslashreplace")
+    with path.open("w", encoding="utf-8", errors="backslashreplace") as file:
+        file.write("[")
+        for number, cells in enumerate(rows):
+            file.write(", " * (number > 0) + _to_json(dict(zip(columns, cells, strict=True))))
+        file.write("]\n")
 
 
 def _write_parquet(path: Path, columns: Sequence[str], rows: Rows, types: Mapping[str, str] | None = None) -> None:
+    """A column's type is known only at the last row. Until then, each group of rows waits in a file of its own."""
     import pyarrow.parquet
+
+    failures = (pyarrow.ArrowException, OverflowError, ValueError)
 
     def type_named(name: str) -> Any:
         zoned = re.fullmatch(r"timestamp\[(\w+), tz=(.+)\]", name)
         return pyarrow.timestamp(*zoned.groups()) if zoned else pyarrow.type_for_alias(name)
 
+    def as_texts(values: Iterable[Any]) -> Any:
+        return pyarrow.array([None if value is None else _as_utf8(value) for value in values], "string")
+
     def column(name: str, values: Sequence[Any]) -> Any:
-        failures = (pyarrow.ArrowException, OverflowError, ValueError)
         with suppress(*failures):
             return pyarrow.array(values, type_named((types or {}).get(name, "")))
         with suppress(*failures):
             return pyarrow.array(values)
-        return pyarrow.array([None if value is None else _as_utf8(value) for value in values])
+        return as_texts(values)
 
-    cells = list(zip(*rows, strict=True)) or [() for _ in columns]
-    pyarrow.parquet.write_table(pyarrow.table(list(map(column, columns, cells)), names=list(columns)), path)
+    def common(place: int) -> Any:
+        """The field that holds this column of every group."""
+        with suppress(*failures):
+            own = [pyarrow.schema([schema.field(place)]) for schema in schemas.values()]
+            field = pyarrow.unify_schemas(own, promote_options="permissive").field(0)
+            for file in (file for file, schema in schemas.items() if schema.field(place) != field):
+                pyarrow.parquet.ParquetFile(file).read().column(place).cast(field.type)
+            return field
+        return pyarrow.field(columns[place], "string")
+
+    waiting, schemas = iter(rows), dict[Path, Any]()
+    while (group := list(islice(waiting, _PARQUET_GROUP))) or not schemas:
+        cells = list(zip(*group, strict=True)) or [() for _ in columns]
+        table = pyarrow.table(list(map(column, columns, cells)), names=list(columns))
+        if not schemas and len(group) < _PARQUET_GROUP:
+            return pyarrow.parquet.write_table(table, path)
+        pyarrow.parquet.write_table(table, file := path.with_name(f"{len(schemas)}.group"))
+        schemas[file] = table.schema
+    whole = pyarrow.schema(map(common, range(len(columns))))
+    with pyarrow.parquet.ParquetWriter(path, whole) as writer:
+        for file in schemas:
+            parts = zip(pyarrow.parquet.ParquetFile(file).read().columns, whole.types, strict=True)
+            own = [as_texts(part.to_pylist()) if kind == "string" != part.type else part for part, kind in parts]
+            writer.write_table(pyarrow.table(own, names=whole.names).cast(whole))
+
+
+def _beyond_workbook(path: Path) -> InputError:
+    from .workbooks import MAX_CELL, MAX_ROWS
+
+    return InputError(
+        f"{path.name}: a workbook holds at most {MAX_ROWS:,} rows, and {MAX_CELL:,} characters in a cell. "
+        "Write a .csv file instead."
+    )
 
 
 def _write_workbook(path: Path, columns: Sequence[str], rows: Rows) -> None:
@@ -138,12 +190,9 @@ def _write_workbook(path: Path, columns: Sequence[str], rows: Rows) -> None:
         timed = isinstance(cell, datetime.date | datetime.time | datetime.timedelta)
         return cell if cell is None or number or (timed and not getattr(cell, "tzinfo", None)) else _as_utf8(cell)
 
-    table = [[storable(cell) for cell in cells] for cells in (columns, *rows)]
+    table = [[storable(cell) for cell in cells] for cells in (columns, *islice(rows, MAX_ROWS + 1))]
     if len(table) > MAX_ROWS + 1 or any(isinstance(c, str) and len(c) > MAX_CELL for cells in table for c in cells):
-        raise InputError(
-            f"{path.name}: a workbook holds at most {MAX_ROWS:,} rows, and {MAX_CELL:,} characters in a cell. "
-            "Write a .csv file instead."
-        )
+        raise _beyond_workbook(path)
     book = Workbook(write_only=True)
     sheet = book.create_sheet()
     for cells in table:

@@ -12,7 +12,8 @@ from ..files import PathLike
 from ..flags import OpenConfig, option
 from ..trainers.methods import METHOD_NAMES
 from ..trainers.suitability import check_method_suits
-from .inputs import DataConfig, Inputs
+from .data_config import DataConfig
+from .inputs import Inputs
 
 
 @dataclass(frozen=True, kw_only=True)

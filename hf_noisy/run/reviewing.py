@@ -15,7 +15,7 @@ from ..review.learner import Learner
 from ..review.session import Session
 from ..review.store import AnswerStore
 from ..tasks import task_named
-from .inputs import SheetConfig
+from .data_config import SheetConfig
 from .storage import migrations
 from .storage.folder import ANSWERS, TEACHER, RunFolder
 from .storage.record import collected_sheets, stored_record

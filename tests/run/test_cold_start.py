@@ -73,7 +73,7 @@ def test_a_run_can_store_and_export_rows_that_came_without_labels(tiny, monkeypa
     own = [{"key": f"k{number}", "message": row["text"]} for number, row in enumerate(make_rows(30))]
     rows = read_rows_to_label(write_csv("texts.csv", own), TASKS["sequence"], CLASSES, TableConfig(id_column="key"))
     labelled = replace(rows, labels=[number % 3 for number in range(30)])
-    monkeypatch.setattr("hf_noisy.run.inputs.read_training_examples", lambda *arguments: labelled)
+    monkeypatch.setattr("hf_noisy.run.reading.read_training_examples", lambda *arguments: labelled)
     run = hf_noisy.audit("texts.csv", "audit", model=tiny())
     exported = run.export()
     assert exported[["key", "message"]].to_dict("records") == own and set(exported["best_label"]) == set(CLASSES)
