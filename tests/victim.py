@@ -6,6 +6,7 @@ import pkgutil
 import resource
 import signal
 import sys
+import time
 from pathlib import Path
 
 from hf_noisy.cli import main
@@ -18,7 +19,10 @@ _context.set_forkserver_preload(
 
 
 def run(words, *, at=None, call=1, send=signal.SIGKILL, max_file_size=None):
-    """The exit status and the output. The process gets the signal as it makes that `call` of the function `at`."""
+    """The exit status and the output. The process gets the signal as it makes that `call` of the function `at`.
+
+    If `send` is a float, the process waits that many seconds instead.
+    """
     arguments = (list(map(str, words)), dict(os.environ), at, call, send, max_file_size)
     process = _context.Process(target=_child, args=arguments)
     process.start()
@@ -59,7 +63,7 @@ def _child(words, env, at, call, send, max_file_size, folder="."):
         def trap(*args, **kwargs):
             if next(calls) == call:
                 print(f"Reached {at}")
-                os.kill(os.getpid(), send)
+                time.sleep(send) if isinstance(send, float) else os.kill(os.getpid(), send)
             return original(*args, **kwargs)
 
         setattr(pkgutil.resolve_name(owner), name, trap)

@@ -7,7 +7,9 @@ process would pass `ddp_timeout` and end the run.
 import atexit
 import hashlib
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
 from functools import partial
@@ -23,6 +25,8 @@ T = TypeVar("T")
 Share = Callable[[Iterable[Any]], Iterator[Any]]
 # A process that dies closes its connections, so the others do not wait this long for it.
 _LONGEST_WAIT = timedelta(days=7)
+# How gloo, NCCL and the launcher's store say that the other end is gone.
+_LOST = re.compile(r"(?is)gloo.*(by peer|broken pipe)|nccl.*remote process exited|failed to recv")
 _group_beside: dict[Any, Any] = {}
 _is_alone = ContextVar("is_alone", default=False)
 
@@ -77,6 +81,20 @@ def join(*, use_cpu: bool = False, ddp_backend: str | None = None, ddp_timeout: 
         from ..modeling.hardware import best_device
 
         PartialState(best_device(use_cpu).type == "cpu", backend=ddp_backend, timeout=timedelta(seconds=ddp_timeout))
+
+
+@contextmanager
+def peer_advice() -> Iterator[None]:
+    """A `RunError` for the loss of another process, which any message to it or any training step may run into."""
+    try:
+        yield
+    except RuntimeError as error:
+        if int(os.environ.get("WORLD_SIZE", 1)) > 1 and _LOST.search(str(error)):
+            raise RunError(
+                "Another process of this run has ended, or cannot be reached. Its own output may say why. Repeat the "
+                "command on every machine; for train, with --resume."
+            ) from error
+        raise
 
 
 def on_main(action: Callable[[], T]) -> T:

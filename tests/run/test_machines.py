@@ -46,11 +46,30 @@ def test_training_goes_on_after_either_machine_is_killed_and_ends_as_if_none_was
             *words, "run", victim=victim, at="hf_noisy.trainers.base.BaseTrainer.training_step", call=call
         )
         assert statuses[victim] == -9 and statuses[1 - victim] == 1, said
+        assert "Error: Another process of this run has ended" in said[1 - victim], said
     statuses, said = on_two_machines(*words, "run")
     assert statuses == [0, 0] and "going on from checkpoint-4" in said[0], said
     assert not Path("machine1/run/model").exists()
     assert on_two_machines(*words, "unbroken")[0] == [0, 0]
     torch.testing.assert_close(*(saved_weights(f"machine0/{name}/model") for name in ("run", "unbroken")))
+
+
+@pytest.mark.parametrize(
+    ("victim", "at"), [(0, "teacher.base.Teacher.update"), (1, "modeling.embedder.Embedder.encode")]
+)
+def test_a_machine_that_loses_the_other_says_so_plainly(victim, at, tiny):
+    data = Path(write_csv("data.csv", make_rows(ROWS_AT_ONCE + 200 if victim else 30), ["text", "label"])).absolute()
+    words = ["audit", data, "--model", tiny(), "--output-dir", "audit"]
+    statuses, said = on_two_machines(*words, victim=victim, at=f"hf_noisy.{at}")
+    assert statuses[1 - victim] == 1 and "Error: Another process of this run has ended" in said[1 - victim], said
+    assert "gloo" not in said[1 - victim] and "Traceback" not in said[1 - victim]
+
+
+def test_the_other_machine_waits_for_a_teacher_that_takes_longer_than_the_timeout(tiny):
+    data = Path(write_csv("data.csv", make_rows(30), ["text", "label"])).absolute()
+    words = ["train", data, "--model", tiny(), "--max-steps", 2, "--ddp-timeout", 6, "--output-dir", "run"]
+    statuses, said = on_two_machines(*words, victim=0, at="hf_noisy.teacher.base.Teacher.update", send=8.0)
+    assert statuses == [0, 0] and "Reached" in said[0], said
 
 
 def test_machines_with_different_rows_are_refused(tiny):
