@@ -1,6 +1,7 @@
 """Time and memory against rows, classes and processes, on made-up rows.
 
-Cells are ROWS/CLASSES, audit/ROWS and predict/ROWS, which use a tiny random encoder, and processes/COUNT.
+Cells are ROWS/CLASSES and predict/ROWS, which use a tiny random encoder; no_encoder/COMMAND/ROWS, in which vectors and
+logits are made up; and processes/COUNT and default_processes/COUNT, with a small encoder and with the default one.
 """
 
 import argparse
@@ -11,12 +12,16 @@ import shutil
 import sys
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import transformers
 
 import hf_noisy
+from hf_noisy.modeling.embedder import Embedder
+from hf_noisy.run.planning.default_model import ENGLISH
 
 from .cells import HERE, MINILM_L3, Grid, argument_parser, read_results
 from .figures import Table
@@ -24,7 +29,13 @@ from .processes import hardware, run_python, write_csv
 
 WORDS = [f"w{number}" for number in range(5000)]
 SIZES = [(100_000, 5), (1_000_000, 5), (100_000, 1000)]
-LARGE = {"audit": (200_000, 400_000, 10_000_000), "predict": (50_000, 200_000, 10_000_000)}
+# By kind of cell: the module that is run, its command, and the numbers of rows.
+LARGE = {
+    "no_encoder/audit": ("benchmarks.no_encoder", "audit", (1_000_000, 10_000_000)),
+    "no_encoder/predict": ("benchmarks.no_encoder", "predict", (1_000_000, 10_000_000)),
+    "predict": ("hf_noisy", "predict", (200_000, 1_000_000, 10_000_000)),
+}
+SHARED = {"processes": MINILM_L3, "default_processes": ENGLISH}
 SHARED_ROWS = 20_000
 
 
@@ -75,43 +86,52 @@ def start_empty(folder: Path, rows: int) -> Path:
     return write_csv(folder / "data.csv", made_up_rows(rows, 5))
 
 
-def measure_large(command: str, rows: int, folder: Path) -> dict[str, Any]:
+def measure_large(module: str, command: str, rows: int, folder: Path) -> dict[str, Any]:
     data, tiny = start_empty(folder, rows), save_tiny_encoder(folder / "tiny")
     words = [data, "--model", tiny, "--output-dir", folder / "run"]
     if command == "predict":
         run = hf_noisy.fit(list(made_up_rows(500, 5)), folder / "run", model=tiny, max_steps=1)
         words = [run.path, data, "--batch-size", 256, "--output", folder / "predicted.csv"]
-    costs = run_python("-m", "hf_noisy", command, *words, threads=1)
+    costs = run_python("-m", module, command, *words, threads=1)
     shutil.rmtree(folder)
     return {**costs, "hardware": hardware()}
 
 
-def measure_processes(count: int, folder: Path) -> dict[str, Any]:
-    audit = ("-m", "hf_noisy", "audit", start_empty(folder, SHARED_ROWS), "--model", MINILM_L3, "--use-cpu")
+def measure_processes(model: str, count: int, folder: Path) -> dict[str, Any]:
+    """The model is downloaded first, so that no time goes to the network."""
+    audit = ("-m", "hf_noisy", "audit", start_empty(folder, SHARED_ROWS), "--model", model, "--use-cpu")
+    Embedder(model, use_cpu=True)(["a text"])
     launcher = ("-m", "torch.distributed.run", "--nproc-per-node", count, "--master-addr", "127.0.0.1")
     timed = ("-m", "benchmarks.costs", folder / "${local_rank}.json", sys.executable)
-    whole = run_python(*launcher, *timed, *audit, "--output-dir", folder / "run", threads=1)
+    with mock.patch.dict(os.environ, HF_HUB_OFFLINE="1"):
+        whole = run_python(*launcher, *timed, *audit, "--output-dir", folder / "run", threads=1)
     each = [json.loads((folder / f"{rank}.json").read_text()) for rank in range(count)]
     return {"seconds": whole["seconds"], "each": each, "hardware": hardware()}
 
 
 def results_of(kind: str) -> dict[int, dict[str, Any]]:
     results = read_results(HERE / "results/scale.jsonl").items()
-    return {int(cell.partition("/")[2]): result for cell, result in results if cell.startswith(f"{kind}/")}
+    return {int(cell.rpartition("/")[2]): result for cell, result in results if cell.startswith(f"{kind}/")}
 
 
 def large_files() -> Table:
-    yield ["command", "rows", "CPU seconds", "peak memory, GB"]
-    for command in LARGE:
-        for rows, costs in sorted(results_of(command).items()):
-            yield [f"`{command}`", f"{rows:,}", f"{costs['cpu_seconds']:.0f}", f"{costs['memory']:.2f}"]
+    yield ["command", "encoder", "rows", "CPU seconds", "for a million rows", "peak memory, GB"]
+    for kind, (module, command, sizes) in LARGE.items():
+        for rows, costs in sorted(results_of(kind).items()):
+            if rows in sizes:
+                times = (f"{costs['cpu_seconds'] * share:,.0f}" for share in (1, 1e6 / rows))
+                encoder = "tiny" if module == "hf_noisy" else "none"
+                yield [f"`{command}`", encoder, f"{rows:,}", *times, f"{costs['memory']:.2f}"]
 
 
 def shared_audit() -> Table:
-    yield ["processes", "CPU seconds of each", "wall seconds"]
-    for count, result in sorted(results_of("processes").items()):
-        each = ", ".join(f"{costs['cpu_seconds']:.0f}" for costs in result["each"])
-        yield [str(count), each, f"{result['seconds']:.0f}"]
+    yield ["encoder", "processes", "CPU seconds of each", "wall seconds", "speed-up"]
+    for kind, model in SHARED.items():
+        results = results_of(kind)
+        for count, result in sorted(results.items()):
+            each = ", ".join(f"{costs['cpu_seconds']:.0f}" for costs in result["each"])
+            times = f"{result['seconds']:.0f}", f"{results[1]['seconds'] / result['seconds']:.2f}×"
+            yield [f"`{model.partition('/')[2]}`", str(count), each, *times]
 
 
 def scale() -> Table:
@@ -135,11 +155,11 @@ def main() -> None:
     grid = Grid("scale", args)
     for rows, classes in SIZES:
         grid.run(f"{rows}/{classes}", partial(measure, args, rows, classes))
-    for command, sizes in LARGE.items():
+    for kind, (module, command, sizes) in LARGE.items():
         for rows in sizes:
-            grid.run(f"{command}/{rows}", partial(measure_large, command, rows))
-    for count in (1, 2):
-        grid.run(f"processes/{count}", partial(measure_processes, count))
+            grid.run(f"{kind}/{rows}", partial(measure_large, module, command, rows))
+    for (kind, model), count in product(SHARED.items(), (1, 2)):
+        grid.run(f"{kind}/{count}", partial(measure_processes, model, count))
 
 
 if __name__ == "__main__":
