@@ -12,8 +12,9 @@ from ...labels.answers import COPY
 from ...maths.spans import OUTSIDE, spans_of
 from ..answers import AllowedClasses, label_places
 from ..base import Teacher
+from ..config import CONFIG
 from ..judges import Judges
-from ..tagging.corpus import FOLDS, Corpus, FirstBeliefs
+from ..tagging.corpus import Corpus, FirstBeliefs
 from ..tagging.voters import Voters
 from ..tagging.words import Words
 from ..votes.stored import as_keywords, pop_arrays
@@ -74,8 +75,8 @@ class TagTeacher(Teacher):
 
     def _teach(self, answers: AllowedClasses, judges: Judges) -> np.ndarray:
         sizes, places = np.diff(self.starts), answers.places(self.starts)
-        self._truth = np.full_like(self.labels, IGNORE_INDEX)
-        self._truth[places] = answers.truth
+        self._corrections = np.full_like(self.labels, IGNORE_INDEX)
+        self._corrections[places] = answers.truth
         self._trust = np.zeros(len(self.labels), dtype=np.float32)
         self._trust[places] = _trust_in_answers(self.labels[places], answers.truth, sizes[answers.rows])
         # A tagger that learned from a one-sided sheet would correct every sentence as often as those.
@@ -85,19 +86,19 @@ class TagTeacher(Teacher):
         self._shared = answered[(sizes[answered].cumsum() <= _PART) & (sizes[answered] > 0)]
 
         posterior = self._first.posterior.copy()
-        self._is_aided = bool(self._trust.any() or (self._truth[self.labels < 0] >= 0).any())
+        self._is_aided = bool(self._trust.any() or (self._corrections[self.labels < 0] >= 0).any())
         for part in self._parts if self._is_aided else ():
             own = label_places(self.starts, rows := np.union1d(part, self._shared))
             first = FirstBeliefs(self._first.posterior[own], self._first.opinions[own])
             said = None if self._said is None else self._said[own]
-            posterior[own] = self._corpus(rows).conclude(first, self._truth[own], self._trust[own], said)
+            posterior[own] = self._corpus(rows).conclude(first, self._corrections[own], self._trust[own], said)
         return posterior
 
     def _corpus(self, rows: np.ndarray) -> Corpus:
         """The last one is kept, since most data sets have only one part."""
         if self._last is None or not np.array_equal(rows, self._last[0]):
             words, own = Words([self.texts[row] for row in rows]), label_places(self.starts, rows)
-            fold = self.keys[rows][words.sentence] % FOLDS
+            fold = self.keys[rows][words.sentence] % CONFIG.folds
             self._last = rows, Corpus(words, self.vectors[own], self._tags[own], fold, self.classes)
         return self._last[1]
 
@@ -108,12 +109,12 @@ class TagTeacher(Teacher):
         for new in np.array_split(np.arange(len(texts)), -(-len(labels) // _PART)):
             added = label_places(starts, new)
             words = Words([*(self.texts[row] for row in rows), *(texts[row] for row in new)])
-            fold = np.append(self.keys[rows], new)[words.sentence] % FOLDS
+            fold = np.append(self.keys[rows], new)[words.sentence] % CONFIG.folds
             embeddings, given = (
                 np.vstack([self.vectors[own], vectors[added]]),
                 np.append(self._tags[own], labels[added]),
             )
-            truth = np.pad(self._truth[own], (0, len(added)), constant_values=IGNORE_INDEX)
+            truth = np.pad(self._corrections[own], (0, len(added)), constant_values=IGNORE_INDEX)
             corpus = Corpus(words, embeddings, given, fold, self.classes)
             first, trust = corpus.first_beliefs(), np.pad(self._trust[own], (0, len(added)))
             posterior[added] = (corpus.conclude(first, truth, trust) if self._is_aided else first.posterior)[

@@ -20,10 +20,9 @@ from sklearn.preprocessing import normalize
 from ...maths.spans import split_tag
 from ..config import VOTES
 from .chain import Chain
-from .softmax_regression import fit_softmax
+from .softmax_regression import cross_fit
 from .words import Words, indicator_matrix
 
-FOLDS = 3
 _ROUNDS = 2
 # With fewer of the name-like words untagged, the tags are complete. With more, most names are not meant to be tagged.
 _UNTAGGED_NAMES = (0.15, 0.55)
@@ -49,8 +48,11 @@ class Corpus:
         self.given = np.where(self.unlabelled, self.outside.argmax(), labels)
         self.one_hot = np.eye(len(tags), dtype=np.float32)
         self.spelling, self._chain = words.features(), Chain(words.sentence)
-        embeddings = embeddings.astype(np.float32)
-        self.embeddings = 3 * normalize(embeddings - embeddings.mean(0), copy=False)
+        self.embeddings = _standardised(embeddings)
+        self._splits = np.outer(~self.outside, ~self.outside & ~self.continues)
+        # Answers are few, so what they teach about one tag goes also to those with the same prefix or type.
+        parts = np.vstack([np.unique(names)[:, None] == names for names in (np.array(tags), prefixes, self.types)])
+        self._parts = normalize(parts.astype(np.float32), axis=0)
 
     def conclude(self, first: FirstBeliefs, truth: np.ndarray, trust: np.ndarray, votes: Any = None) -> np.ndarray:
         """Each word's posterior without its own sentence's answer.
@@ -59,27 +61,27 @@ class Corpus:
         """
         known, answers = truth >= 0, self.one_hot[truth.clip(min=0)]
         posterior, first_opinions = first
-        prior = np.log(posterior + 0.01) / 2
+        indicators = self._spelling_and_tags
+        indicators = indicators if votes is None else sparse.hstack([indicators, votes], format="csr")
+        by_given = np.log(posterior + 0.01)
         for _ in range(_ROUNDS):
             targets = np.where(known[:, None], VOTES.answer_weight * answers, posterior * ~self.unlabelled[:, None])
             opinions = self.peers(targets)
-            evidence = [np.exp(first_opinions), np.exp(opinions)]
-            scores, blind = self._corrected(evidence, prior + 0.3 * opinions, answers * trust[:, None], votes)
-            scores[known], scores[self.unlabelled] = blind[known], opinions[self.unlabelled]
-            posterior = self._well_formed(scores)
+            nearby = (
+                self.words.beside(np.exp(one), step) for one in (first_opinions, opinions) for step in (-1, 0, 1)
+            )
+            values, prior = np.hstack([self.embeddings, *nearby]), VOTES.tagger_weight * (by_given + opinions)
+            # The words without an answer are a fold of their own, whose fit thus sees every answer.
+            folds = np.where(known, self.fold, -1)
+            scores = cross_fit(indicators, values, answers * trust[:, None], prior, folds, self._parts)
+            scores[self.unlabelled] = opinions[self.unlabelled]
+            posterior = self._chain(scores, self._steps(self._split_odds(scores, truth, trust > 0)))[0]
         return posterior
 
     def peers(self, targets: np.ndarray) -> np.ndarray:
         """Each word's log-probabilities under a tagger that learned the `targets` of other sentences."""
-        return log_softmax(self._cross_fit(self.spelling, self.embeddings, targets, np.zeros_like(targets)), axis=1)
-
-    def _cross_fit(self, indicators: Any, values: np.ndarray, targets: np.ndarray, prior: np.ndarray) -> np.ndarray:
-        scores = prior.copy()
-        for fold in range(FOLDS):
-            own, others = self.fold == fold, (self.fold != fold) & targets.any(1)
-            model = fit_softmax(indicators[others], values[others], targets[others], prior[others])
-            scores[own] += model(indicators[own], values[own])
-        return scores
+        prior = np.zeros(targets.shape, dtype=np.float32)
+        return log_softmax(cross_fit(self.spelling, self.embeddings, targets, prior, self.fold, self.one_hot), axis=1)
 
     def _tidied(self) -> np.ndarray:
         """The given tags, without the mistakes that lists of names are known for."""
@@ -115,7 +117,8 @@ class Corpus:
         )
         beliefs = np.select([self.unlabelled[:, None], untagged[:, None]], [peers, if_untagged], if_tagged)
         joined = words.capital & words.beside(words.capital, -1) & names_are_missed
-        return FirstBeliefs(self._well_formed(np.log(beliefs + 1e-12), joined), opinions)
+        posterior, _ = self._chain(np.log(beliefs + 1e-12), self._steps(), self._steps(VOTES.split_name), joined)
+        return FirstBeliefs(posterior, opinions)
 
     @cached_property
     def _spelling_and_tags(self) -> Any:
@@ -131,26 +134,30 @@ class Corpus:
         of_tags = indicator_matrix([*zip([np.zeros_like(tags), tags, before, after]), *pairs])
         return sparse.hstack([self.spelling, of_tags], format="csr")
 
-    def _corrected(
-        self, opinions: list[np.ndarray], prior: np.ndarray, targets: np.ndarray, votes: Any
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The `prior` scores as the answers correct them: all of the answers, and those of the other folds."""
-        indicators, beside, rows = self._spelling_and_tags, self.words.beside, targets.any(1)
-        indicators = indicators if votes is None else sparse.hstack([indicators, votes], format="csr")
-        nearby = (part for one in opinions for part in (2 * one, beside(one, -1), beside(one, 1)))
-        values = np.hstack([self.embeddings, *nearby], dtype=np.float32)
-        model = fit_softmax(indicators[rows], values[rows], targets[rows], prior[rows])
-        return prior + model(indicators, values), self._cross_fit(indicators, values, targets, prior)
-
-    def _well_formed(self, scores: np.ndarray, joined: np.ndarray | None = None) -> np.ndarray:
-        """Each word's marginal, over the sequences in which a span goes on only in its own type.
-
-        A word that is `joined` to the one before it is unlikely to start a span just where another ends.
-        """
+    @cached_property
+    def _allowed(self) -> np.ndarray:
         allowed = ~self.continues | (self.types[:, None] == self.types)
         # Tags in a scheme such as IOB1 show that other steps are meant.
         previous = self.words.beside(self.given, -1, -1)
         allowed[previous[previous >= 0], self.given[previous >= 0]] = True
-        steps = allowed + 1e-6
-        splits = np.outer(~self.outside, ~self.outside & ~self.continues)
-        return self._chain(scores, steps, np.where(splits, VOTES.split_name, 1) * steps, joined)[0]
+        return allowed
+
+    def _steps(self, split_odds: float = 1) -> np.ndarray:
+        """A span goes on only in its own type. `split_odds` weighs one that starts just where another ends."""
+        return np.where(self._splits, split_odds, 1) * (self._allowed + 1e-6)
+
+    def _split_odds(self, scores: np.ndarray, truth: np.ndarray, judges: np.ndarray) -> float:
+        """Those under which the `judges` among the words are expected to have as many split spans as they do."""
+        follows = (judges & self.words.beside(judges, -1, False))[judges]
+        chain, tags, odds = Chain(np.cumsum(~follows)), truth[judges], 1.0
+        seen = self._splits[np.roll(tags, 1), tags][follows].sum()
+        for _ in range(VOTES.rounds if follows.any() else 0):
+            odds *= (seen + 1) / (chain(scores[judges], self._steps(odds))[1][self._splits].sum() + 1)
+        return odds
+
+
+def _standardised(embeddings: np.ndarray) -> np.ndarray:
+    """Every dimension gets the same spread, and every word the same length."""
+    centred = embeddings - embeddings.mean(0, dtype=np.float32)
+    centred /= centred.std(0) + 1e-6
+    return np.float32(5) * normalize(centred, copy=False)
