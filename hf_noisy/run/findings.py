@@ -20,14 +20,10 @@ _EXAMPLES = 20
 def find_problems(inputs: Inputs, teacher: Teacher | None) -> dict[str, Any]:
     """For each kind of finding its `count`, and as `examples` the numbers of the rows in each of the first few."""
     train, texts = inputs.train, whole_texts(inputs.train)
-    labelled = np.array(train.labelled_rows, dtype=int)
-    hashes = np.fromiter(map(hash, texts), np.int64, len(texts))[labelled]
-    _, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)
-    labels = _numbered(train.labels)[labelled]
-    in_conflict = np.isin(groups, groups[labels != labels[firsts[groups]]])
+    distinct, conflicting = _copies(train, texts)
     found = {
-        "conflicting_copies": _conflicting_copies(train, texts, labelled[in_conflict].tolist()),
-        "conflicting_near_copies": _near_copies(train, texts, labelled[np.sort(firsts)]),
+        "conflicting_copies": conflicting,
+        "conflicting_near_copies": _near_copies(train, texts, distinct),
         "test_texts_in_training": _shared(whole_texts(inputs.test), texts) if inputs.test else [],
         "outliers": [] if teacher is None else outliers(_row_vectors(teacher, len(train)))[:, None].tolist(),
     }
@@ -43,11 +39,15 @@ def _numbered(values: Iterable[Hashable]) -> np.ndarray:
     return np.fromiter((numbers.setdefault(value, len(numbers)) for value in values), int)
 
 
-def _conflicting_copies(train: Examples, texts: Sequence[str], rows: Iterable[int]) -> list[list[int]]:
+def _copies(train: Examples, texts: Sequence[str]) -> tuple[np.ndarray, list[list[int]]]:
+    """Of the labelled rows: the first with each text, and all those of each text that has several labels."""
+    rows = np.array(train.labelled_rows, dtype=int)
+    hashes, labels = np.fromiter(map(hash, texts), np.int64)[rows], _numbered(train.labels)[rows]
+    _, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)
     copies: dict[str, list[int]] = {}
-    for row in rows:
+    for row in rows[np.isin(groups, groups[labels != labels[firsts[groups]]])].tolist():
         copies.setdefault(texts[row], []).append(row)
-    return [own for own in copies.values() if len({train.labels[row] for row in own}) > 1]
+    return rows[np.sort(firsts)], [own for own in copies.values() if len({train.labels[row] for row in own}) > 1]
 
 
 def _near_copies(train: Examples, texts: Sequence[str], rows: np.ndarray) -> list[list[int]]:

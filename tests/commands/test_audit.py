@@ -60,7 +60,7 @@ def test_a_file_that_is_taken_in_parts_and_kept_on_disk_gets_the_same_scores(tas
     whole = hf_noisy.audit(rows, "whole", task=task, model=tiny())
     monkeypatch.setattr(on_disk, "LARGE", 1000)
     monkeypatch.setattr(teaching, "_PART", 50)
-    for name, value in {"_CHUNK": 30, "_BLOCK": 8, "_KEPT_ENTRIES": 1, "_KEPT_NEIGHBOURS": 1}.items():
+    for name, value in {"_CHUNK": 30, "_BLOCK": 8, "_KEPT_ROWS": 100}.items():
         monkeypatch.setattr(views, name, value)
     parts = hf_noisy.audit(rows, "parts", task=task, model=tiny())
     assert list(parts.labels["p_wrong"]) == pytest.approx(list(whole.labels["p_wrong"]), abs=1e-4)

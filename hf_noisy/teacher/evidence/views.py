@@ -19,8 +19,8 @@ VIEWS = ("n-grams", "embeddings")
 _CHUNK = 4000
 # At most this many n-gram entries, of 8 bytes each, are kept between updates. The others are counted again.
 _KEPT_ENTRIES = 100_000_000
-# So are the neighbours of this many chunks, in 160 bytes a row.
-_KEPT_NEIGHBOURS = 500
+# The neighbours are kept too, in 160 bytes a row. Of more rows than this, nothing is: a small share would save little.
+_KEPT_ROWS = 2_000_000
 # The similarities of this many rows with the basis stay in the processor's cache.
 _BLOCK = 500
 
@@ -64,6 +64,7 @@ class TextViews:
         self.basis = Core(rows, vectors, grams, [Ridge(gram, np.arange(len(rows))) for gram in grams])
         others = np.delete(np.arange(len(texts)), rows)
         self._chunks = [others[start : start + _CHUNK] for start in range(0, len(others), _CHUNK)]
+        self._keeps = len(texts) <= _KEPT_ROWS
         self._kept: dict[int, Any] = {}
         self._kept_neighbours: dict[int, Any] = {}
 
@@ -87,7 +88,7 @@ class TextViews:
         for number, rows in enumerate(self._chunks):
             if (ngrams := self._kept.get(number)) is None:
                 ngrams = self.ngrams([self.texts[row] for row in rows.tolist()])
-                if sum(kept.nnz for kept in self._kept.values()) < _KEPT_ENTRIES:
+                if self._keeps and sum(kept.nnz for kept in self._kept.values()) < _KEPT_ENTRIES:
                     self._kept[number] = ngrams
             yield rows, [ngrams, self._scaled(take(self.embeddings, rows))]
 
@@ -96,7 +97,7 @@ class TextViews:
         for number, (rows, vectors) in enumerate(self.beyond_basis()):
             if (neighbours := self._kept_neighbours.get(number)) is None:
                 neighbours = self.nearest(vectors[1])
-                if number < _KEPT_NEIGHBOURS:
+                if self._keeps:
                     self._kept_neighbours[number] = neighbours
             yield rows, vectors, neighbours
 
