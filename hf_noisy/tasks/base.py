@@ -11,7 +11,9 @@ import numpy as np
 
 from ..constants import IGNORE_INDEX, NOT_CHECKED
 from ..data.examples import Examples, Label, class_ids
+from ..errors import InputError
 from ..labels.answers import COPY, Answers
+from ..labels.sample import Sample, given_classes
 
 if TYPE_CHECKING:
     from ..modeling.embedder import Embedder
@@ -33,6 +35,8 @@ class Task(ABC):
     has_classes = True
     # The model's outputs for a label are a softmax over the classes, not a sigmoid for each.
     exclusive = True
+    # A prediction has a probability for each class.
+    has_probabilities = False
 
     # The main metric, and the one that is watched in training.
     metric: str
@@ -72,9 +76,24 @@ class Task(ABC):
         """How many values one label can take."""
         return len(classes) if self.exclusive else 2
 
+    def check_one_class(self, flag: str) -> None:
+        """Refuse an option that is only for one class per row."""
+        if not self.one_per_row:
+            raise InputError(f"{flag} is for one class per row, and the task has {self.label}. Leave it out.")
+
+    def sample(self, examples: Examples, answers: Answers) -> Sample:
+        return Sample.of(given_classes(examples.labels), answers, one_per_row=self.one_per_row)
+
+    def taught(self) -> "TaughtTask":
+        """This task, for work that needs a teacher."""
+        raise InputError(f"An audit cannot judge {self.label}. Use `hf-noisy train`, which ranks these labels too.")
+
 
 class TaughtTask(Task):
     """A task that has a teacher, which takes the labels of all rows as one flat array."""
+
+    def taught(self) -> "TaughtTask":
+        return self
 
     @abstractmethod
     def teacher(self) -> "type[Teacher]": ...

@@ -20,7 +20,7 @@ class MultiLabelClassification(TaughtTask):
     name = "multilabel"
     label = "a set of classes per row"
     examples = LabelSets
-    exclusive = False
+    exclusive, has_probabilities = False, True
 
     metric = watched = "micro_f1"
     chosen_by = "macro_f1"

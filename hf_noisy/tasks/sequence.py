@@ -18,7 +18,7 @@ class Classification(TaughtTask):
     name = "sequence"
     label = "one class per row"
     examples = ClassifiedTexts
-    one_per_row = testifies = True
+    one_per_row = testifies = has_probabilities = True
 
     metric = watched = "accuracy"
     chosen_by, class_weights = "macro_f1", "auto"

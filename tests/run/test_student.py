@@ -13,8 +13,9 @@ import hf_noisy
 from hf_noisy.errors import InputError
 from hf_noisy.modeling.embedder import Embedder
 from hf_noisy.modeling.head_layers import HeadLayers
-from hf_noisy.run.inputs import DataConfig, read_inputs
+from hf_noisy.run.data_config import DataConfig
 from hf_noisy.run.planning import default_model
+from hf_noisy.run.reading import read_inputs
 from hf_noisy.run.runner import run_stage
 from hf_noisy.run.student import head_start, training
 from hf_noisy.run.student.class_scores import class_scores, find_faults
