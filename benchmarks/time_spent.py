@@ -23,7 +23,7 @@ from .speed import RACES, USUAL
 
 # Each with the end of its function's file name, and the function.
 STAGES = {
-    "loading the model and tokenising": ("training.py", "build_trainer"),
+    "loading the model and tokenising": ("course.py", "build_trainer"),
     "the embeddings and the teacher": ("teaching.py", "teach"),
     "the fitted head": ("student/head_start.py", "fit_head"),
     "forward": ("base.py", "compute_loss"),

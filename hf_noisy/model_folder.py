@@ -18,8 +18,9 @@ WEIGHTS = "model.safetensors"
 PICKLED_WEIGHTS = "pytorch_model*.bin"
 ADAPTER_CONFIG = "adapter_config.json"
 ADAPTER_WEIGHTS = "adapter_model.safetensors"
-# The key in a model's config that says that its last layer only pools the mean.
-MEAN_LAYER_KEY = "last_layer_pools_mean"
+# The key in a model's config that says that its last layer only pools the mean. With the second value, it pools each
+# text of a pair, and compares the two.
+MEAN_LAYER_KEY, OF_EACH_TEXT = "last_layer_pools_mean", "of each text"
 
 # A model has only some of these. One left over from another model would be loaded with it, or in its place.
 OPTIONAL_FILES = (WEIGHTS, ADAPTER_CONFIG, ADAPTER_WEIGHTS, PARTS_FILE, CONFIDENCE_FILE, MATRIX_FILE)

@@ -55,13 +55,15 @@ def make_tokenizer(family="bert"):
     )
 
 
-def save_tiny_model(folder, family="bert", *, dropout=0.1, auto_class=None):
+def save_tiny_model(folder, family="bert", *, dropout=0.1, auto_class=None, inner=32):
     """A random checkpoint with the heads that pre-training leaves, and its tokenizer."""
-    sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
+    sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": inner}
     ids = {"pad_token_id": None if family == "gpt2" else 0, "bos_token_id": 2, "eos_token_id": 3}
     config = transformers.AutoConfig.for_model(
         family, vocab_size=len(VOCABULARY), max_position_embeddings=64, **sizes, **ids, **FAMILIES[family]
     )
+    if hasattr(config, "hidden_dim"):
+        config.hidden_dim = inner
     # Wider than the usual 0.02, so that so narrow a model starts to learn at once.
     config.initializer_range = 0.08
     for name, value in config.to_dict().items():

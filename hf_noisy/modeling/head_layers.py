@@ -12,6 +12,7 @@ from .fitted_head import FittedHead, centre_and_spread
 from .freezing import layer_stack
 from .loading import last_linear, output_layers
 from .mean_layer import add_mean_layer, can_add_mean_layer, has_mean_layer
+from .pair_layer import has_pair_layer
 from .sentence_encoder import read_modules
 from .wrapper import logits_of
 
@@ -80,6 +81,8 @@ class HeadLayers:
     @property
     def pooling(self) -> str | None:
         """The mode of `Pooling` under which `Embedder.pooled` gives what `read` does, if there is one."""
+        if has_pair_layer(self.model.config):
+            return None
         return self._kind and ("mean" if has_mean_layer(self.model.config) else "cls")
 
     def read(self, network: nn.Module, inputs: dict[str, Any]) -> Tensor:

@@ -23,6 +23,7 @@ from ..errors import InputError, first_line, quoted
 from ..files import PathLike
 from ..model_folder import ADAPTER_CONFIG, ADAPTER_WEIGHTS, PICKLED_WEIGHTS, PUBLIC_FILES, read_info
 from .mean_layer import without_mean_layer
+from .pair_layer import has_pair_layer
 
 
 @contextmanager
@@ -134,9 +135,9 @@ def load_classifier(name: PathLike, classes: Sequence[str], auto_class: Any, pro
     """A classifier for `classes`. The checkpoint's output layers are kept only if they were made for them."""
     _check_whole(name)
     config = load_config(name)
-    if auto_class is not AutoModelForSequenceClassification:
-        without_mean_layer(config)
     other_classes = class_names(config) is not None and not knows_classes(config, classes)
+    if auto_class is not AutoModelForSequenceClassification or (other_classes and has_pair_layer(config)):
+        without_mean_layer(config)
     name_classes(config, classes)
     config.problem_type = problem_type
     model, _ = load_weights(auto_class, name, config=config, ignore_mismatched_sizes=True)

@@ -5,7 +5,7 @@ norm, the first token is all but the normalised mean. So the checkpoint needs no
 """
 
 import copy
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -15,20 +15,23 @@ from .freezing import layer_stack
 
 # A token's own state counts for little beside the amplified mean. A greater gain would overflow where a runtime
 # squares the layer norm's input in float16.
-_GAIN = 16
+GAIN = 16
+_FAMILIES = ("bert", "camembert", "distilbert", "electra", "roberta", "xlm-roberta")
 
 
-class _Parts(NamedTuple):
-    """Where a family's layer keeps the last two projections of its attention."""
+class Projections(NamedTuple):
+    """The linear parts of a layer, in the order in which all those families have them."""
 
-    value: str = "attention.self.value"
-    output: str = "attention.output.dense"
+    query: nn.Linear
+    key: nn.Linear
+    value: nn.Linear
+    attended: nn.Linear
+    widen: nn.Linear
+    narrow: nn.Linear
 
-
-_FAMILIES = {
-    **dict.fromkeys(("bert", "camembert", "electra", "roberta", "xlm-roberta"), _Parts()),
-    "distilbert": _Parts("attention.v_lin", "attention.out_lin"),
-}
+    @classmethod
+    def of(cls, layer: nn.Module) -> Self:
+        return cls(*(module for module in layer.modules() if isinstance(module, nn.Linear)))
 
 
 class DirectMean(nn.Module):
@@ -55,20 +58,19 @@ def can_add_mean_layer(config: Any) -> bool:
 
 
 def has_mean_layer(config: Any) -> bool:
-    return getattr(config, MEAN_LAYER_KEY, False)
+    return bool(getattr(config, MEAN_LAYER_KEY, False))
 
 
 def add_mean_layer(model: Any) -> None:
     """Append the layer to a model of one of those families."""
     layers = layer_stack(model)
     assert layers is not None
-    layers.append(_mean_layer(layers[-1], model.config, _GAIN))
+    layers.append(_mean_layer(layers[-1], model.config, GAIN))
     model.config.update({"num_hidden_layers": len(layers), MEAN_LAYER_KEY: True})
 
 
 @torch.no_grad()
 def _mean_layer(like: nn.Module, config: Any, gain: float) -> nn.Module:
-    parts = _FAMILIES[config.model_type]
     # The copy must go on sharing the model's config, which says how attention is computed.
     layer: Any = copy.deepcopy(like, {id(config): config})
     for weight in layer.parameters():
@@ -76,8 +78,9 @@ def _mean_layer(like: nn.Module, config: Any, gain: float) -> nn.Module:
     for module in layer.modules():
         if isinstance(module, nn.LayerNorm):
             module.weight.fill_(1)
-    layer.get_submodule(parts.value).weight.fill_diagonal_(1)
-    layer.get_submodule(parts.output).weight.fill_diagonal_(gain)
+    parts = Projections.of(layer)
+    parts.value.weight.fill_diagonal_(1)
+    parts.attended.weight.fill_diagonal_(gain)
     return layer
 
 
@@ -86,7 +89,7 @@ def pool_directly(model: Any) -> None:
     if not has_mean_layer(model.config) or not type(model).__name__.endswith("ForSequenceClassification"):
         return
     layers: Any = layer_stack(model)
-    gain = layers[-1].get_submodule(_FAMILIES[model.config.model_type].output).weight[0, 0].item()
+    gain = Projections.of(layers[-1]).attended.weight[0, 0].item()
     as_added = _mean_layer(layers[-1], model.config, gain)
     if all(map(torch.equal, layers[-1].parameters(), as_added.parameters())):
         norm = next(module for module in as_added.modules() if isinstance(module, nn.LayerNorm))

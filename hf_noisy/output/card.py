@@ -10,7 +10,15 @@ from huggingface_hub import EvalResult, ModelCard, ModelCardData
 from jinja2 import Environment, PackageLoader
 
 from ..files import write_text
-from ..model_folder import ADAPTER_CONFIG, CARD_FILE, CONFIDENCE_FILE, CONFIG_FILE, MEAN_LAYER_KEY, read_info
+from ..model_folder import (
+    ADAPTER_CONFIG,
+    CARD_FILE,
+    CONFIDENCE_FILE,
+    CONFIG_FILE,
+    MEAN_LAYER_KEY,
+    OF_EACH_TEXT,
+    read_info,
+)
 from ..tasks import task_named
 from . import wording
 from .card_metadata import language_codes, license_id
@@ -82,6 +90,7 @@ def write_card(
         # Saving the model again removes that file, as further training undoes the calibration.
         calibration=info.get("calibration") if (folder / CONFIDENCE_FILE).is_file() else None,
         encoder_layers=config.get(MEAN_LAYER_KEY) and config.get("num_hidden_layers", config.get("n_layers", 0)) - 1,
+        compares=config.get(MEAN_LAYER_KEY) == OF_EACH_TEXT,
         placeholder=_PLACEHOLDER,
     )
     write_text(folder / CARD_FILE, str(ModelCard(f"---\n{metadata.to_yaml()}\n---\n\n{body}")))

@@ -44,7 +44,7 @@ def assert_resumes(cli, command, unbroken):
         (STEP, 1, "masked LM on"),
         (STEP, 6, "TAPT:       going on from checkpoint-4"),
         ("hf_noisy.run.adaptation._move_to_cache", 1, "TAPT:       going on from checkpoint-6"),
-        ("hf_noisy.run.student.training.build_trainer", 1, "reusing the encoder"),
+        ("hf_noisy.run.student.course.build_trainer", 1, "reusing the encoder"),
         (STEP, 10, "Training:   going on from checkpoint-2"),
         ("transformers.Trainer._save_rng_state", 7, "Training:   going on from checkpoint-4"),
         ("hf_noisy.trainers.checkpoints.seal", 6, "Training:   going on from checkpoint-"),

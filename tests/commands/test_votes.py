@@ -8,7 +8,7 @@ import pytest
 from support import CLASSES, WORDS, make_rows, make_task_rows, read_csv, write_csv
 
 import hf_noisy
-from hf_noisy.run.student import training
+from hf_noisy.run.student import course
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*too few to learn")
 
@@ -86,8 +86,8 @@ def test_training_learns_the_posterior_and_the_card_names_no_source(train):
 
 
 def test_a_method_of_the_papers_gets_the_consensus(train, monkeypatch):
-    taught, build = [], training.build_trainer
-    monkeypatch.setattr(training, "build_trainer", lambda *given: taught.append(given[1].labels) or build(*given))
+    taught, build = [], course.build_trainer
+    monkeypatch.setattr(course, "build_trainer", lambda *given: taught.append(given[1].labels) or build(*given))
     train("--source-column", "who", "--method", "ce", data=write_csv("votes.csv", lines()))
     assert right([CLASSES[label] for label in taught[-1]]) > 0.97
 

@@ -36,7 +36,7 @@ def test_layer_norm_in_separate_float16_steps_does_not_overflow(tiny):
     [("bert", "sdpa", 16), ("bert", "eager", 512), ("roberta", "sdpa", 512), ("distilbert", "eager", 16)],
 )
 def test_pooling_directly_gives_the_same_logits_at_any_stored_gain(tiny, monkeypatch, family, attention, gain):
-    monkeypatch.setattr(mean_layer, "_GAIN", gain)
+    monkeypatch.setattr(mean_layer, "GAIN", gain)
     model, tokenizer = with_layer(tiny(family), attn_implementation=attention)
     monkeypatch.undo()
     batches = [tokenizer(texts, padding=True, return_tensors="pt") for texts in (TEXTS, TEXTS[:1])]

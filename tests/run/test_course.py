@@ -1,5 +1,6 @@
 """The default fine-tuning: two halves that testify, a pass over all rows, and the answers."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -8,13 +9,14 @@ import torch
 import victim
 from sklearn.metrics import cohen_kappa_score
 from support import CLASSES, VOCABULARY, answered, changed, make_rows, saved_weights, write_csv
+from transformers import AutoConfig, pipeline
 
 import hf_noisy
 from hf_noisy.errors import InputError
 from hf_noisy.maths.estimates import Verdicts, accuracy, extrapolated
 from hf_noisy.modeling.snapshot import Snapshots
 from hf_noisy.run.scale import scale_scores
-from hf_noisy.run.student import head_start, side_stages
+from hf_noisy.run.student import course, head_start, side_stages
 from hf_noisy.run.teaching import teacher_of
 
 QUICK = {"use_cpu": True, "per_device_train_batch_size": 64}
@@ -62,10 +64,14 @@ def test_training_does_not_end_on_a_sheet_of_only_wrong_rows(tiny, stages):
 
 def test_a_rate_that_ruins_the_first_student_is_lowered(tiny, stages, monkeypatch):
     monkeypatch.setattr("hf_noisy.run.planning.defaults._WORD_RATE", 300)
+    main_rates, run_stage = [], course.run_stage
+    monkeypatch.setattr(
+        course, "run_stage", lambda one, *rest: main_rates.append(one.args.learning_rate) or run_stage(one, *rest)
+    )
     test = [{"text": row["text"], "label": row["gold"]} for row in make_rows(60, seed=1)]
     metrics = hf_noisy.fit(plain(make_rows(210, noise=0.1)), "run", model=tiny(), test=test, **QUICK).metrics
     assert stages["half-1-again"][1] == stages["half-2"][1] == stages["half-1"][1] / 4
-    assert metrics["settings"]["learning_rate"] == stages["half-2"][1] and metrics["test"]["accuracy"] > 0.8
+    assert main_rates[0] == stages["half-2"][1] and metrics["test"]["accuracy"] > 0.8
 
 
 def test_a_run_resumes_after_its_first_half_to_the_same_weights(cli, tiny):
@@ -122,3 +128,44 @@ def test_a_column_named_text_pair_is_read_and_new_pairs_are_scored(tiny):
     assert run.metrics["method"] == "relabel" and teacher_of(run).vectors.shape[:2] == (75, 3)
     scored = run.score([{**row, "label": None} for row in rows[75:]] + rows[:1])
     assert np.mean(scored["suggested_label"][:15] == [row["label"] for row in rows[75:]]) > 0.8
+
+
+def make_pairs(count, seed):
+    """Whether two texts are of one class, which neither tells alone."""
+    rng, rows = np.random.default_rng(seed), make_rows(count, seed=seed)
+    others = [rng.choice([one for one in rows if (one["gold"] == row["gold"]) == n % 2]) for n, row in enumerate(rows)]
+    return [
+        {"text": row["text"], "text_pair": other["text"], "label": "same" if n % 2 else "other"}
+        for n, (row, other) in enumerate(zip(rows, others, strict=True))
+    ]
+
+
+def test_pairs_are_compared_by_a_stock_model_and_a_run_resumes_after_that_was_learned(cli, tiny):
+    write_csv("pairs.csv", make_pairs(150, 0))
+    words = ["train", "pairs.csv", "--model", tiny(inner=64), "--output-dir"]
+    assert "will compare the vectors" in cli(*words, "unbroken").out
+    assert "compare the means of the two texts" in Path("unbroken/model/README.md").read_text()
+    test, classify = make_pairs(90, 1), pipeline("text-classification", "unbroken/model")
+    guesses = classify([{"text": row["text"], "text_pair": row["text_pair"]} for row in test])
+    assert np.mean([guess["label"] == row["label"] for guess, row in zip(guesses, test, strict=True)]) > 0.75
+
+    assert victim.run([*words, "run"], at="hf_noisy.run.student.halves._train_half", call=4)[0] < 0
+    assert not re.search("Pairs.*steps", cli(*words, "run", "--resume").out)
+    assert not changed(saved_weights("unbroken/model"), saved_weights("run/model"))
+
+    other = hf_noisy.fit(plain(make_rows(30)), "other", model="run/model", max_steps=1)
+    assert AutoConfig.from_pretrained(other.model_path).last_layer_pools_mean is True
+
+
+def test_answers_that_confirm_every_label_get_no_stage_and_a_dropped_row_gets_none(tiny, stages):
+    rows = make_rows(90)
+    run = hf_noisy.fit(plain(rows), "clean", model=tiny(), reviewed=[answered(rows, range(60))], **QUICK)
+    assert not stages and not run.metrics["stages"]["answer_epochs"]
+    rows = make_rows(120, noise=0.3)
+    options = {
+        "reviewed": [answered(rows, range(90))],
+        "class_map": write_csv("map.csv", [{"old": "tech", "new": ""}]),
+        **QUICK,
+    }
+    hf_noisy.fit(plain(rows), "mapped", model=tiny(), **options)
+    assert stages["answers"][0] and not any(rows[row]["gold"] == "tech" for row in stages["answers"][0])

@@ -17,7 +17,7 @@ from hf_noisy.run.data_config import DataConfig
 from hf_noisy.run.planning import default_model
 from hf_noisy.run.reading import read_inputs
 from hf_noisy.run.runner import run_stage
-from hf_noisy.run.student import head_start, training
+from hf_noisy.run.student import course, head_start
 from hf_noisy.run.student.class_scores import class_scores, find_faults
 
 
@@ -66,7 +66,7 @@ def test_without_validation_a_fine_tuning_that_ruins_the_encoder_is_undone(fit, 
         if trainer.state.global_step:
             trainer.model.model.get_input_embeddings().weight.data.zero_()
 
-    monkeypatch.setattr(training, "run_stage", collapsing)
+    monkeypatch.setattr(course, "run_stage", collapsing)
     monkeypatch.setattr(head_start, "_NOTHING_LEFT", 2)
     rows = make_task_rows(task, 150, noise=0.1)
     ruined = fit(rows, "ruined", task=task)
@@ -83,7 +83,7 @@ def test_without_answers_half_of_the_fine_tunings_change_is_kept(tiny, monkeypat
         run_stage(trainer, *args)
         bias.copy_(before + 2)
 
-    def watch(plan, trainer, rows):
+    def watch(plan, trainer, rows, **how):
         nonlocal bias, before
         found = head_start.fit_head(plan, trainer, rows)
         bias = trainer.model.model.classifier.bias.data
@@ -91,8 +91,8 @@ def test_without_answers_half_of_the_fine_tunings_change_is_kept(tiny, monkeypat
         return found
 
     bias = before = None
-    monkeypatch.setattr(training, "fit_head", watch)
-    monkeypatch.setattr(training, "run_stage", shifting)
+    monkeypatch.setattr(course, "fit_head", watch)
+    monkeypatch.setattr(course, "run_stage", shifting)
     rows = make_rows(90, noise=0.3)
     marks = [{"is_correct": row["label"] == row["gold"] if n < answers else None} for n, row in enumerate(rows)]
     run = hf_noisy.fit(

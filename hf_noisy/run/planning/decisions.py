@@ -70,7 +70,9 @@ class Deciding:
         # A robust loss needs a long run to act, and only the teacher's features show how two texts relate.
         may_be_short = settings["fit_head"] and approach.method in ("relabel", *["ce"] * (not inputs.train.pairs))
         is_ours = may_be_short and not (sets_fine_tuning(options) or config.lora)
-        course = default_course(inputs, run.rows) if is_ours and approach.method == "relabel" else Course()
+        course = (
+            default_course(inputs, run.rows, model_config) if is_ours and approach.method == "relabel" else Course()
+        )
         if may_be_short:
             settings = short_settings(settings, model_config, run, taught=is_taught, halves=course.halves)
         else:

@@ -51,6 +51,8 @@ def recipe(stored: Mapping[str, Any], version: int) -> dict[str, Any]:
     if "method" in stored and "halves" not in stored:
         stored = {"halves": False, "kept": 0.5 if _kept_half(stored) else 1.0, "answer_epochs": 0, **stored}
         stored = {"sharp": False, IGNORES_PAIR_COLUMN: NOT_RECORDED, **stored}
+    if "method" in stored:
+        stored = {"compares": False, **stored}
     if version > 2 or "lora" not in stored:
         return dict(stored)
     stored = {"min_token_texts": 0, **stored}

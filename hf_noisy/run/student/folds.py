@@ -17,7 +17,7 @@ from ..inputs import Inputs, without_rows
 from ..planning.plan import make_plan
 from ..planning.training_arguments import typed_for_run
 from ..runner import predictor_of
-from .training import train
+from .course import train
 
 FOLDS = 5
 

@@ -1,32 +1,31 @@
 """Two students, each of which learns half of the rows and testifies on the other half. Their mean is trained on."""
 
 import math
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
 from scipy.special import log_softmax
 
-from ...errors import disk_advice
-from ...files import staged
 from ...modeling.snapshot import Weights
 from ...output.console import tell
 from ...teacher import ClassTeacher, Teacher
-from ...trainers.processes import on_main
+from ...trainers.classification import ClassificationTrainer
 from ..planning.course import Course
+from ..planning.defaults import steps_per_epoch
+from ..planning.plan import Plan
 from ..runner import predictor_of
 from ..sharing import logits_together
 from .side_stages import SideStages
-from .targets import answered_labels, targets_without, without_trusted
+from .targets import student_targets, targets_without, without_trusted
 
 # A lead in accuracy that is worth more training, and one that is more than averaging the students makes up for.
 _LEAD, _CLEAR_LEAD = 0.02, 0.05
 # A student that falls clearly behind its own head starts again, at this share of the rate.
 _SLOWER = 0.25
+# Fewer steps than these leave a student short of what its rows can teach.
+_ENOUGH_STEPS = 120
 # The share of the main stage's change that is kept where there was more to learn.
 _KEPT_OF_MORE = 0.75
 
@@ -55,13 +54,15 @@ def train_halves(stages: SideStages, teacher: ClassTeacher) -> Testimony:
     def student(number: int, name: str) -> Weights:
         snapshots.move_to(before)
         work = partial(_train_half, stages, teacher, number, name)
-        found, unseen = _kept(stages.folder / f"{name}.safetensors", work), (half != number)
+        found, unseen = stages.kept(name, work), (half != number)
         unseen_at_start = without_trusted(plan, teacher, unseen)[start.rows]
         testimony.student[unseen], testimony.head[unseen_at_start] = found["student"], found["head"][unseen_at_start]
         return found
 
     first = student(0, "half-1")
-    ours, heads = _agreements(stages, teacher, testimony, np.where(half, teacher.lesson.targets.argmax(1), -1))
+    ours, heads = _agreements(
+        plan, stages.trainer, teacher, testimony, np.where(half, teacher.lesson.targets.argmax(1), -1)
+    )
     if heads > ours + _CLEAR_LEAD:
         tell("Half 1", "fine-tuning made the model worse than its head, so it starts again at a lower rate")
         args = stages.trainer.args
@@ -72,10 +73,16 @@ def train_halves(stages: SideStages, teacher: ClassTeacher) -> Testimony:
     return testimony
 
 
-def size_main_stage(stages: SideStages, teacher: ClassTeacher, testimony: Testimony) -> Course:
-    """Halve its epochs, unless there is more to learn than the head has, and the teacher knows it."""
-    course, args, sample = stages.plan.course, stages.trainer.args, teacher.lesson.random_rows
-    ours, heads = _agreements(stages, teacher, testimony, teacher.labels)
+def promise(plan: Plan, trainer: ClassificationTrainer, teacher: Teacher, testimony: Testimony) -> float:
+    """How often the finished student may name a new row's label, if it gains as much again over its head."""
+    ours, heads = _agreements(plan, trainer, teacher, testimony, teacher.labels)
+    return max(heads, 2 * ours - heads)
+
+
+def size_main_stage(plan: Plan, trainer: ClassificationTrainer, teacher: ClassTeacher, testimony: Testimony) -> Course:
+    """Halve its epochs, unless the rows are few, or there is more to learn than the head has."""
+    course, args, sample = plan.course, trainer.args, teacher.lesson.random_rows
+    ours, heads = _agreements(plan, trainer, teacher, testimony, teacher.labels)
     best = max(ours, teacher.best_agreement())
     has_more = best > heads + _LEAD
     if teacher.lesson.calibrated:
@@ -83,17 +90,20 @@ def size_main_stage(stages: SideStages, teacher: ClassTeacher, testimony: Testim
         beliefs = (teacher.lesson.cross_fitted[is_random], testimony.student[sample])
         taught, learned = (teacher.answers.allowed[is_random][range(len(sample)), one.argmax(1)] for one in beliefs)
         has_more = has_more and taught.mean() > learned.mean() + _CLEAR_LEAD
-    if has_more:
+    halved = math.ceil(args.num_train_epochs / 2)
+    if has_more or halved * steps_per_epoch(plan.settings, len(testimony.student), plan.processes) < _ENOUGH_STEPS:
         # Students that are nearer to their heads than to the teacher's best opinion can learn from its doubts.
-        return course._replace(kept=_KEPT_OF_MORE, sharp=bool(ours > (heads + best) / 2))
-    args.num_train_epochs = math.ceil(args.num_train_epochs / 2)
+        return course._replace(kept=_KEPT_OF_MORE, sharp=bool(has_more and ours > (heads + best) / 2))
+    args.num_train_epochs = halved
     return course
 
 
-def _agreements(stages: SideStages, teacher: Teacher, testimony: Testimony, labels: np.ndarray) -> list[float]:
+def _agreements(
+    plan: Plan, trainer: ClassificationTrainer, teacher: Teacher, testimony: Testimony, labels: np.ndarray
+) -> list[float]:
     """How often the students, and their heads alone, name the `labels` of the teacher's rows that have one."""
-    assert stages.trainer.start is not None
-    rows = without_trusted(stages.plan, teacher, np.arange(len(labels)))[stages.trainer.start.rows]
+    assert trainer.start is not None
+    rows = without_trusted(plan, teacher, np.arange(len(labels)))[trainer.start.rows]
     guesses = (testimony.student[rows].argmax(1), testimony.head.argmax(1))
     return [(one == labels[rows]).sum() / max((labels[rows] >= 0).sum(), 1) for one in guesses]
 
@@ -101,28 +111,12 @@ def _agreements(stages: SideStages, teacher: Teacher, testimony: Testimony, labe
 def _train_half(stages: SideStages, teacher: ClassTeacher, number: int, name: str) -> Weights:
     plan, trainer, others = stages.plan, stages.trainer, np.flatnonzero(teacher.keys % 2 != number)
     own = without_trusted(plan, teacher, teacher.keys % 2 == number)
-    own[list(plan.inputs.dropped)] = False
-    targets = without_trusted(plan, teacher, targets_without(teacher, others)) * own[:, None]
+    targets = student_targets(plan, teacher, targets_without(teacher, others)) * own[:, None]
     head, title = trainer.refit_head(targets), f"Half {number + 1}"
     stages.train(name, title, targets, number + 1)
-    stages.end_on_answers(f"{name}-answers", title, targets, answered_labels(plan, teacher) & own)
+    stages.end_on_answers(f"{name}-answers", title, teacher, targets)
 
     parts = [rows.text_columns for rows in (plan.inputs.train, plan.inputs.trusted, plan.unlabelled) if rows]
     columns = [[text for part in column for text in part] for column in zip(*parts, strict=True)]
     logits = logits_together(predictor_of(trainer), [[column[row] for row in others] for column in columns])
     return trainer.snapshots().take() | {"student": torch.from_numpy(log_softmax(logits, axis=1)), "head": head.cpu()}
-
-
-def _kept(file: Path, work: Callable[[], Weights]) -> Weights:
-    """The result of the `work`, which a resumed run reads from the `file`."""
-    if on_main(file.exists):
-        return on_main(lambda: load_file(file))
-    found = work()
-
-    def save() -> None:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with disk_advice(file), staged(file) as scratch:
-            save_file(found, scratch)
-
-    on_main(save)
-    return found

@@ -1,7 +1,5 @@
 """A run's fitted head: where its features come from, and how much fine-tuning is worth adding to it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -13,7 +11,6 @@ from ...modeling.head_layers import HeadLayers
 from ...modeling.sentence_encoder import Pooling
 from ...modeling.wrapper import stock_model
 from ...output.console import tell
-from ...tasks import TaughtTask
 from ...trainers.classification import ClassificationTrainer
 from ...trainers.processes import on_main
 from ..planning.plan import Plan
@@ -56,16 +53,6 @@ def fit_head(
     }
 
 
-@contextmanager
-def held_back(plan: Plan, trainer: ClassificationTrainer) -> Iterator[None]:
-    """Keep only the planned share of what training changes, unless validation rows choose the checkpoint."""
-    snapshots = trainer.snapshots() if plan.course.kept < 1 and is_unwatched(plan, trainer) else None
-    before = snapshots.take() if snapshots else {}
-    yield
-    if snapshots:
-        snapshots.move_to(before, 1 - plan.course.kept)
-
-
 def fine_tuning_failed(plan: Plan, trainer: ClassificationTrainer) -> bool:
     """An encoder can collapse on noisy labels."""
     return is_unwatched(plan, trainer) and trainer.state.global_step > 0 and trainer.is_worse_than_head()
@@ -78,8 +65,7 @@ def is_unwatched(plan: Plan, trainer: ClassificationTrainer) -> bool:
 
 def _teachers_vectors(plan: Plan, trainer: ClassificationTrainer, rows: Examples) -> np.ndarray | None:
     """What the teacher's pass left in the cache, if that is what the head reads."""
-    task = plan.inputs.task
-    assert isinstance(task, TaughtTask)
+    task = plan.inputs.task.taught()
     if plan.embedder_name is not None:
         return None
     embedder = plan.embedder()

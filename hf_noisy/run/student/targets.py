@@ -10,9 +10,9 @@ from ...constants import IGNORE_INDEX
 from ...data.examples import Examples
 from ...errors import InputError
 from ...labels.sample import FAIR_SAMPLE
-from ...tasks import TaughtTask
 from ...teacher import ClassTeacher, Teacher
 from ...trainers.methods import METHODS
+from ...trainers.processes import on_main
 from ..planning.course import knows_more
 from ..planning.plan import Plan
 from ..sources import with_consensus
@@ -24,40 +24,53 @@ _SHARPNESS = 4
 
 def student_rows(plan: Plan, teacher: Teacher | None) -> tuple[Examples, np.ndarray | None]:
     """The rows with the labels to train on and, if those are the teacher's, its soft targets."""
-    inputs, task, rows = plan.inputs, plan.inputs.task, plan.inputs.train
+    inputs, rows = plan.inputs, plan.inputs.train
     if not plan.follows_teacher:
         rows = replace(rows, labels=with_consensus(training_labels(inputs, METHODS[plan.method]), inputs, teacher))
         if not rows.labelled_count:
             raise InputError("Every label was marked wrong, so no row is left to train on. Correct some, or add rows.")
         return rows, None
-    assert teacher is not None and isinstance(task, TaughtTask)
+    assert teacher is not None
+    task = inputs.task.taught()
     if more := plan.unlabelled:
         rows = replace(more, places=rows.places + more.places, texts=rows.texts + more.texts)
-    targets = without_trusted(plan, teacher, _targets(plan, teacher))
-    starts = task.starts(rows)
-    labels = task.labels_of(targets, starts)
+    targets = student_targets(plan, teacher, _targets(plan, teacher))
+    labels = task.labels_of(targets, task.starts(rows))
     for row in inputs.dropped:
-        targets[starts[row] : starts[row + 1]] = 0
         # A trainer has no place for the targets of a row without tags or without a set.
         labels[row] = IGNORE_INDEX if task.one_per_row else labels[row]
     return replace(rows, labels=labels), targets
 
 
+def student_targets(plan: Plan, teacher: Teacher, targets: np.ndarray) -> np.ndarray:
+    """From the teacher's `targets` to the student's, in which those of a dropped row are zero."""
+    targets = without_trusted(plan, teacher, targets)
+    for row in plan.inputs.dropped:
+        targets[teacher.starts[row] : teacher.starts[row + 1]] = 0
+    return targets
+
+
 def _targets(plan: Plan, teacher: Teacher) -> np.ndarray:
+    targets = teacher.lesson.targets
     if keeps_labels(plan) and isinstance(teacher, ClassTeacher):
-        return teacher.without_slips()
-    return normalize(teacher.lesson.targets**_SHARPNESS, "l1") if plan.course.sharp else teacher.lesson.targets
+        labels = on_main(teacher.without_slips)
+        return labels if plan.course.sharp else (labels + targets) / 2
+    return normalize(targets**_SHARPNESS, "l1") if plan.course.sharp else targets
 
 
 def keeps_labels(plan: Plan) -> bool:
-    """Whether the targets are to be sharp, and the teacher has no better guess than a label that is not a slip."""
-    return plan.course.sharp and not (knows_more(plan.inputs) or plan.inputs.train.descriptions)
+    """Whether a label that is no slip stays in the targets, as nothing shows that the teacher's doubts are right."""
+    return plan.course.halves and not (knows_more(plan.inputs) or plan.inputs.train.descriptions)
 
 
 def targets_without(teacher: Teacher, rows: np.ndarray) -> np.ndarray:
     """A teacher spreads each answer to similar rows, so leaving out the answered row alone would not hide it."""
     kept = teacher.answers.take(~np.isin(teacher.answers.rows, rows), teacher.starts)
-    return (copy.copy(teacher).update(kept) if len(kept) < len(teacher.answers) else teacher.lesson).targets
+    return (
+        on_main(lambda: copy.copy(teacher).update(kept).targets)
+        if len(kept) < len(teacher.answers)
+        else teacher.lesson.targets
+    )
 
 
 def answered_labels(plan: Plan, teacher: Teacher) -> np.ndarray:
@@ -66,6 +79,14 @@ def answered_labels(plan: Plan, teacher: Teacher) -> np.ndarray:
     if len(teacher.lesson.random_rows) >= FAIR_SAMPLE and not teacher.lesson.one_sided:
         answered[answers.places(teacher.starts)] = answers.truth >= 0
     return without_trusted(plan, teacher, answered)
+
+
+def corrected_share(plan: Plan, teacher: Teacher) -> float:
+    """The share of the answered training rows whose labels did not stand."""
+    answers = teacher.answers.take(teacher.answers.rows < len(plan.inputs.train), teacher.starts)
+    places = answers.places(teacher.starts)
+    changed = np.searchsorted(teacher.starts, places[answers.truth != teacher.labels[places]], side="right")
+    return len(np.unique(changed)) / max(len(answers), 1)
 
 
 def without_trusted(plan: Plan, teacher: Teacher, values: np.ndarray) -> np.ndarray:

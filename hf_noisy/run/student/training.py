@@ -1,31 +1,23 @@
-"""Training the student: from a plan and its teacher to a trained trainer, and what that thinks of the labels."""
+"""The trained student: its scores, and what it thinks of the labels."""
 
 import gc
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ...data.examples import Examples, Label
 from ...losses import lowest_safe_beta
-from ...maths.ranking import common_discounts
-from ...modeling.adapters import default_lora
 from ...output.console import tell
-from ...review.judging import judge
 from ...tasks import TaughtTask
-from ...teacher import ClassTeacher, Teacher
-from ...trainers.callbacks import EvaluateStart, Patience
+from ...teacher import Teacher
 from ...trainers.classification import ClassificationTrainer
-from ...trainers.methods import METHODS
-from ...trainers.relabel import RelabelTrainer
 from ..inputs import with_validation
 from ..overlap import unseen_rows
-from ..planning.course import Course
 from ..planning.plan import Plan
-from ..planning.training_arguments import build_config
-from ..runner import predictor_of, run_stage, take_shortcuts
+from ..runner import predictor_of
 from ..scale import scale_scores
 from ..scores import LabelScores
 from ..sharing import predict_together
@@ -34,12 +26,8 @@ from ..storage.workspace import once
 from .accuracy import estimate_accuracy
 from .class_scores import class_scores, find_faults
 from .confidence import HeldOut
-from .halves import Testimony, size_main_stage, train_halves
-from .head_start import fine_tuning_failed, fit_head, held_back, is_unwatched
+from .course import train
 from .label_scores import score_labels
-from .side_stages import SideStages
-from .targets import answered_labels, keeps_labels, student_rows, without_trusted
-from .trainer_data import dataset_of, training_dataset
 
 
 @dataclass(frozen=True)
@@ -101,7 +89,7 @@ def train_student(plan: Plan, teacher: Teacher | None, folder: Path) -> Student:
         best = float(max(reversed(tried), key=tried.__getitem__))
         plan = replace(plan, settings={**plan.settings, "beta_min": best})
     gc.collect()
-    plan, teacher, trainer, start, testimony = train(plan, teacher, folder / CHECKPOINTS, "Training")
+    plan, teacher, trainer, rows, start, testimony = train(plan, teacher, folder / CHECKPOINTS, "Training")
     estimates, held_out = estimate_accuracy(plan, teacher, trainer, testimony)
     return Student(
         plan,
@@ -110,76 +98,9 @@ def train_student(plan: Plan, teacher: Teacher | None, folder: Path) -> Student:
         score_labels(plan, teacher, trainer),
         found | {"fitted_head": start, "stages": plan.course._asdict()},
         estimates,
-        _training_scores(trainer, student_rows(plan, teacher)[0]),
+        _training_scores(trainer, rows),
         held_out,
     )
-
-
-class Trained(NamedTuple):
-    """The `plan` and the `teacher` have heard any `testimony`. `start` is what was found at a fitted head."""
-
-    plan: Plan
-    teacher: Teacher | None
-    trainer: ClassificationTrainer
-    start: dict[str, Any] | None
-    testimony: Testimony | None
-
-
-def train(plan: Plan, teacher: Teacher | None, checkpoints: Path, title: str) -> Trained:
-    rows, targets = student_rows(plan, teacher)
-    trainer, testimony = build_trainer(plan, rows, targets, checkpoints), None
-    start = fit_head(plan, trainer, rows) if trainer.args.fit_head else None
-    plan = plan if start and start["fine_tuned"] else replace(plan, course=Course())
-    if plan.course.halves:
-        assert isinstance(teacher, ClassTeacher) and isinstance(trainer, RelabelTrainer)
-        plan, teacher, testimony = _hear_halves(SideStages(plan, trainer, checkpoints), teacher)
-        trainer.set_targets(student_rows(plan, teacher)[1])
-    with held_back(plan, trainer):
-        run_stage(trainer, title, plan.settings)
-
-    if start and fine_tuning_failed(plan, trainer):
-        del trainer
-        gc.collect()
-        plan, testimony = replace(plan, course=Course()), None
-        trainer = build_trainer(plan, *student_rows(plan, teacher), checkpoints / "head")
-        start = fit_head(plan, trainer, rows, has_failed=True)
-        run_stage(trainer, title, plan.settings)
-    if teacher is not None and keeps_labels(plan):
-        # The posterior would have discounted the common classes, in which wrong labels gather.
-        trainer.shift_logits(-np.log(common_discounts(teacher.labels, teacher.choices)))
-    if teacher is not None and is_unwatched(plan, trainer) and (answered := answered_labels(plan, teacher)).any():
-        targets = without_trusted(plan, teacher, teacher.lesson.targets)
-        SideStages(plan, trainer, checkpoints).end_on_answers("answers", "Answers", targets, answered)
-    else:
-        plan = replace(plan, course=plan.course._replace(answer_epochs=0))
-    return Trained(plan, teacher, trainer, start, testimony)
-
-
-def _hear_halves(stages: SideStages, teacher: ClassTeacher) -> tuple[Plan, ClassTeacher, Testimony]:
-    testimony, inputs = train_halves(stages, teacher), stages.plan.inputs
-    teacher = teacher.hearing(testimony.student)
-    inputs = replace(inputs, judgement=judge(inputs.record, inputs.task, teacher))
-    return replace(stages.plan, inputs=inputs, course=size_main_stage(stages, teacher, testimony)), teacher, testimony
-
-
-def build_trainer(plan: Plan, rows: Examples, targets: np.ndarray | None, checkpoints: Path) -> ClassificationTrainer:
-    inputs, method, patience = plan.inputs, METHODS[plan.method], plan.config.patience
-    args = build_config(method.trainer.config_class, {**plan.scheduled_settings(), "output_dir": str(checkpoints)})
-    extras: dict[str, Any] = {"soft_targets": targets, "noise_matrix": plan.noise_matrix}
-    callbacks = [*([Patience(patience)] if patience else []), *([EvaluateStart()] if args.fit_head else [])]
-    trainer = method.trainer(
-        plan.model,
-        args,
-        train_dataset=training_dataset(inputs, method, rows),
-        eval_dataset=inputs.validation and dataset_of(inputs.validation),
-        callbacks=callbacks if args.load_best_model_at_end else None,
-        peft_config=default_lora() if plan.config.lora else None,
-        **{name: value for name, value in extras.items() if value is not None},
-    )
-    if metric := plan.metric:
-        trainer.compute_metrics = lambda evaluation: trainer.encoding.compute_metrics(evaluation) | metric(evaluation)
-    take_shortcuts(trainer)
-    return trainer
 
 
 def predictions(trainer: ClassificationTrainer, examples: Examples) -> list[Label]:
