@@ -117,6 +117,9 @@ def short_settings(
         if not (run.lora or _is_delicate(model_config)) and can_add_mean_layer(model_config):
             layers = model_config.num_hidden_layers
             defaults |= {"frozen_layers": layers // 2, "embedding_learning_rate": _WORD_RATE}
+            if rate := _task_of(options).deep_rate:
+                defaults["learning_rate"] = max(defaults["learning_rate"], rate)
+                defaults |= {"frozen_layers": 0, "embedding_learning_rate": _WORD_RATE / 3}
             if halves:
                 # The rate is that of twelve layers, whose changes add up as a random walk does. Words are seen thrice.
                 defaults["learning_rate"] *= math.sqrt(12 / layers)
