@@ -131,15 +131,16 @@ def test_a_void_annotation_never_wins_by_coming_first():
     assert shown(rows) == shown(rows, "multilabel") == shown(rows, "seq2seq") == ["b"]
 
 
-def test_binary_spans_are_joined_with_a_warning():
-    with pytest.warns(UserWarning, match="other words are read as outside any entity, though nobody checked them"):
-        assert shown(case("prodigy_binary.jsonl"), "token") == [BOTH]
+def test_binary_spans_are_joined_and_the_other_words_are_unknown():
+    partial = "[Anna](PER) [flew](?) [to](?) [Oslo](LOC)"
+    with pytest.warns(UserWarning, match="Their other words are unknown"):
+        assert shown(case("prodigy_binary.jsonl"), "token") == [partial]
 
     def asked(span, answer, who="a", view="ner"):
         return {"text": "Anna flew to Oslo", "spans": [span], "answer": answer, "_view_id": view, "_session_id": who}
 
     wrong = {**OSLO, "label": "PER"}
-    assert shown([asked(wrong, "reject"), asked(ANNA, "accept"), asked(OSLO, "accept", "b")], "token") == [BOTH]
+    assert shown([asked(wrong, "reject"), asked(ANNA, "accept"), asked(OSLO, "accept", "b")], "token") == [partial]
     assert shown([asked(OSLO, "accept"), asked(ANNA, "accept", view="ner_manual")], "token") == [
         "[Anna](PER) flew to Oslo"
     ]

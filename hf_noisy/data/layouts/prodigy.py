@@ -8,7 +8,8 @@ from typing import Any
 
 from ...cells import as_list, as_name, name_key
 from ...errors import InputError, quoted
-from ..entities import entity_fields
+from ...maths.spans import UNKNOWN
+from ..entities import checked_span, entity_fields, without_overlaps
 from ..table import Record
 from .reading import Reading
 
@@ -80,7 +81,7 @@ def _joined_binary_spans(reading: Reading, answer: str) -> Reading:
     leads, spans, complete = dict[str, Counter[str]](), dict[str, Any](), set[str]()
     for _, row in reading.rows():
         lead = {"accept": 1, "reject": -1}.get(name_key(row[answer]), 0)
-        if row["_view_id"] != "ner":
+        if not _asks_of_one_span(row):
             complete |= {str(row[text])} if lead > 0 else set()
             continue
         for span in as_list(row["spans"]) or ():
@@ -93,23 +94,41 @@ def _joined_binary_spans(reading: Reading, answer: str) -> Reading:
     def read() -> Iterator[Record]:
         seen = set(complete)
         for place, row in reading.rows():
-            if row["_view_id"] != "ner":
+            if not _asks_of_one_span(row):
                 yield place, list(row.values())
             elif (sentence := str(row[text])) not in seen:
                 seen.add(sentence)
                 accepted = +leads.get(sentence, Counter())
-                partial.extend([place] * any(accepted))
-                joined = {"spans": [spans[key] for key in accepted if key], answer: "accept" if accepted else "ignore"}
+                if own := [spans[key] for key in accepted if key]:
+                    partial.append(place)
+                    own += _unknown_between(own, sentence, table.where(place))
+                joined = {"spans": own, answer: "accept" if accepted else "ignore"}
                 yield place, list((row | joined).values())
 
     made = reading.remade(table.columns, read, original=None)
     table.warn(
         partial,
         "only spans that were accepted one at a time",
-        "Their other words are read as outside any entity, though nobody checked them, so a model will learn to miss "
-        "entities. Complete them with ner.correct, or with hf-noisy review.",
+        "Their other words are unknown. The default method infers them, and the others learn nothing from them. "
+        "Complete some with ner.correct, or with hf-noisy review.",
     )
     return made
+
+
+def _asks_of_one_span(row: dict[str, Any]) -> bool:
+    """A line that shows several spans asks about the whole text."""
+    return row["_view_id"] == "ner" and len(as_list(row["spans"]) or ()) <= 1
+
+
+def _unknown_between(spans: list[Any], text: str, where: str) -> list[dict[str, Any]]:
+    """A span of the type `?` for each stretch of the text that is in none of the `spans`."""
+    known = sorted(without_overlaps(checked_span(span, text, where, in_utf16=False) for span in spans))
+    edges = [0, *(edge for span in known for edge in span[:2]), len(text)]
+    return [
+        {"start": start, "end": end, "text": text[start:end], "label": UNKNOWN}
+        for start, end in zip(edges[::2], edges[1::2], strict=True)
+        if text[start:end].strip()
+    ]
 
 
 def _accepted_sets(reading: Reading, label: str) -> Reading:

@@ -232,6 +232,8 @@ def find_vote_columns(
         columns=[table.columns[at] for at in kept],
         read=lambda: ((place, [cells[at] for at in kept]) for place, cells in table.records()),
     )
+    if flagged and not any(rest.records()) and any(table.records()):
+        raise InputError(f"{table.name} has votes but no texts. Add a column `text` with the text that each is about.")
     try:
         texts = kind.find_columns(rest, named, labelled=False)
     except InputError:
