@@ -25,7 +25,8 @@ from examples.common import Vocabulary, pad
 from hf_noisy import NoisyConfig, NoisyModel, NoisyTrainer, QualityHead
 from hf_noisy.losses import LOSSES
 from hf_noisy.maths import noise
-from hf_noisy.run.inputs import DataConfig, read_inputs
+from hf_noisy.run.data_config import DataConfig
+from hf_noisy.run.reading import read_inputs
 from hf_noisy.run.student.folds import out_of_fold
 
 from .cells import (

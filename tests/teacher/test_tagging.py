@@ -9,6 +9,7 @@ from reading_support import lines_of, read
 from support import FILLER, read_csv
 
 import hf_noisy
+from hf_noisy.data.votes.ballots import indicators
 from hf_noisy.maths.spans import likeliest_tags, step_scores
 from hf_noisy.run.sources import prepare_teacher
 from hf_noisy.run.storage.folder import RunFolder
@@ -17,7 +18,10 @@ from hf_noisy.run.teaching import teacher_of
 from hf_noisy.tasks import TASKS
 from hf_noisy.teacher import AllowedClasses
 from hf_noisy.teacher.tagging.chain import Chain
+from hf_noisy.teacher.tagging.corpus import Corpus
+from hf_noisy.teacher.tagging.softmax_regression import cross_fit
 from hf_noisy.teacher.tagging.verdicts import judge_taggers
+from hf_noisy.teacher.tagging.words import Words
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -159,3 +163,33 @@ def test_an_unknown_word_has_no_label_in_the_loss_and_the_teacher_fills_it_in(ti
         row["tags"][5] = "?"
     _, teacher, gold = taught(rows)
     assert (teacher.lesson.posterior.argmax(1) == gold).all()
+
+
+def test_where_only_spans_are_known_most_other_words_are_outside():
+    spans = ["?" if tag == "O" else tag for tag in GOLD]
+    rows = [{"tokens": row["tokens"], "tags": [*spans]} for row in sentences(120, crowd)]
+    for row in rows[::4]:
+        row["tags"][5] = "?"
+    _, teacher, gold = taught(rows)
+    wrong = (teacher.lesson.posterior.argmax(1) != gold).reshape(-1, 7).sum(0)
+    assert wrong.sum() == wrong[5] < 10
+
+
+def test_answers_show_whether_neighbouring_spans_are_one():
+    words = Words([["a", "b", "c"]] * 50)
+    corpus = Corpus(words, np.zeros((150, 2)), np.zeros(150, int), words.sentence % 5, ["O", "B-X", "I-X"])
+    scores, judges = np.log(np.tile([[1e-9, 1, 1e-9], [1e-9, 0.5, 0.5], [1, 1e-9, 1e-9]], (50, 1))), np.ones(150, bool)
+    odds = [
+        corpus._split_odds(scores, np.ravel([[1, 1, 0]] * split + [[1, 2, 0]] * (50 - split)), judges)
+        for split in (0, 10, 25)
+    ]
+    assert odds[0] < 0.02 and odds[1:] == pytest.approx([10 / 40, 1], abs=0.02)
+
+
+def test_no_row_is_scored_by_a_fit_to_its_own_fold():
+    """Each fold has a feature of its own, and one that all share."""
+    folds, targets = np.arange(300) % 3, np.eye(2)[np.arange(300) % 2]
+    own, shared = indicators(folds * 2 + targets.argmax(1), 6), targets.astype(np.float32)
+    blind, seeing = (cross_fit(own, shared * sees, targets, 0 * targets, folds, np.eye(2)) for sees in (0, 1))
+    assert not blind.any()
+    assert (seeing.argmax(1) == targets.argmax(1)).all()

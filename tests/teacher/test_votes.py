@@ -9,6 +9,7 @@ from scipy import sparse, stats
 from hf_noisy.constants import IGNORE_INDEX
 from hf_noisy.data.votes.ballots import Votes, indicators
 from hf_noisy.teacher import AllowedClasses, ClassTeacher, load_teacher, prepare_with_sources
+from hf_noisy.teacher.config import CONFIG
 from hf_noisy.teacher.votes import consensus
 from hf_noisy.teacher.votes.verdicts import judge_sources
 
@@ -222,3 +223,24 @@ def test_narrow_precise_rules_are_believed_where_the_text_says_nothing(has_model
     teacher = teacher_for(votes, vectors(0))
     margin = right(teacher.lesson.posterior, votes.has_vote) - (teacher.labels == GOLD)[votes.has_vote].mean()
     assert margin > (0.03 if has_model else -0.01)
+
+
+def test_a_family_does_not_outvote_the_others_where_the_text_says_nothing():
+    columns = {f"kin {n}": source(0.88, n, source(0.75, 100)) for n in range(6)}
+    columns |= {f"own {n}": source(0.75, 50 + n) for n in range(4)}
+    teacher = teacher_for(votes_of(columns), vectors(0))
+    assert right(teacher.lesson.posterior) > (teacher.labels == GOLD).mean()
+
+
+def test_rules_may_be_more_precise_than_the_text_is_sure():
+    votes = votes_of({f"rule {n}": rule(n % 3, 0.15, 0.003, n) for n in range(12)})
+    teacher = teacher_for(votes, vectors(1.5))
+    assert right(teacher.lesson.posterior, votes.has_vote) > 0.94
+    assert np.median([one.accuracy for one in judge_sources(votes, teacher)]) > 0.9
+
+
+def test_answers_correct_a_source_on_the_rows_beyond_the_basis(monkeypatch):
+    monkeypatch.setattr(CONFIG, "basis", 200)
+    teacher = teacher_for(votes_of({"right": source(0.95, 1), "wrong": source(0.5, 2)}), vectors(0))
+    teacher.update(answers(np.arange(100)))
+    assert right(teacher.lesson.posterior, np.setdiff1d(np.arange(100, ROWS), teacher.views.basis.rows)) > 0.9

@@ -15,6 +15,7 @@ from scipy.special import expit, logit
 from ...constants import IGNORE_INDEX
 from ..answers import AllowedClasses
 from ..base import Teacher
+from ..config import VOTES
 from ..evidence.views import TextViews
 from ..fitting import maximise
 from ..judges import Judges
@@ -25,8 +26,6 @@ _SAMPLE = 200_000
 # the logits of twice the two rates.
 _CENTRE = np.array([2.0, 2.0, 1.0, 0.0, -1.5, -1.5])
 _SPREAD = np.array([3.0, 3.0, 1.0, 1.0, 1.0, 1.0])
-# A class with this many rows is half known to the regressions.
-_FEW_ROWS = 10
 
 
 class SetTeacher(Teacher):
@@ -94,7 +93,7 @@ class _NoiseModel:
     def __init__(self, shares: np.ndarray, rows: int) -> None:
         self.shares, self.parameters = shares, _CENTRE
         # The regressions know little of a rare class, and so cannot rule it out.
-        self.floor = shares * _FEW_ROWS / (shares * rows + _FEW_ROWS)
+        self.floor = shares * VOTES.few_votes / (shares * rows + VOTES.few_votes)
 
     def _joint(self, opinions: np.ndarray, given: np.ndarray) -> np.ndarray:
         """The probability of each given label together with its class being absent, and with it being present."""

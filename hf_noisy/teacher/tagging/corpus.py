@@ -18,14 +18,13 @@ from scipy.special import log_softmax
 from sklearn.preprocessing import normalize
 
 from ...maths.spans import split_tag
-from ..config import VOTES
+from ..config import CONFIG, TAGS, VOTES
 from .chain import Chain
 from .softmax_regression import cross_fit
 from .words import Words, indicator_matrix
 
+# Each costs as much as step 1, and a third gains little.
 _ROUNDS = 2
-# With fewer of the name-like words untagged, the tags are complete. With more, most names are not meant to be tagged.
-_UNTAGGED_NAMES = (0.15, 0.55)
 
 
 class FirstBeliefs(NamedTuple):
@@ -44,8 +43,8 @@ class Corpus:
         self.words, self.fold, self.tags = words, fold, list(tags)
         prefixes, self.types = map(np.array, zip(*map(split_tag, tags), strict=True))
         self.continues, self.outside = np.isin(prefixes, list("IEL")), self.types == ""
-        self.unlabelled = labels < 0
-        self.given = np.where(self.unlabelled, self.outside.argmax(), labels)
+        self.given = np.where(labels < 0, self.outside.argmax(), labels)
+        self.unlabelled = (labels < 0) & ~self._has_only_spans(labels >= 0)
         self.one_hot = np.eye(len(tags), dtype=np.float32)
         self.spelling, self._chain = words.features(), Chain(words.sentence)
         self.embeddings = _standardised(embeddings)
@@ -53,6 +52,12 @@ class Corpus:
         # Answers are few, so what they teach about one tag goes also to those with the same prefix or type.
         parts = np.vstack([np.unique(names)[:, None] == names for names in (np.array(tags), prefixes, self.types)])
         self._parts = normalize(parts.astype(np.float32), axis=0)
+
+    def _has_only_spans(self, tagged: np.ndarray) -> np.ndarray:
+        """In such a sentence the unknown words are mostly `O`, so they count as those that a list left untagged."""
+        sentence, is_outside = self.words.sentence, self.outside[self.given]
+        has_span, has_outside = (np.isin(sentence, sentence[tagged & side]) for side in (~is_outside, is_outside))
+        return has_span & ~has_outside & self.outside.any()
 
     def conclude(self, first: FirstBeliefs, truth: np.ndarray, trust: np.ndarray, votes: Any = None) -> np.ndarray:
         """Each word's posterior without its own sentence's answer.
@@ -63,14 +68,14 @@ class Corpus:
         posterior, first_opinions = first
         indicators = self._spelling_and_tags
         indicators = indicators if votes is None else sparse.hstack([indicators, votes], format="csr")
-        by_given = np.log(posterior + 0.01)
+        by_given = np.log(posterior + TAGS.unlikely)
         for _ in range(_ROUNDS):
-            targets = np.where(known[:, None], VOTES.answer_weight * answers, posterior * ~self.unlabelled[:, None])
+            targets = np.where(known[:, None], TAGS.answer_weight * answers, posterior * ~self.unlabelled[:, None])
             opinions = self.peers(targets)
             nearby = (
                 self.words.beside(np.exp(one), step) for one in (first_opinions, opinions) for step in (-1, 0, 1)
             )
-            values, prior = np.hstack([self.embeddings, *nearby]), VOTES.tagger_weight * (by_given + opinions)
+            values, prior = np.hstack([self.embeddings, *nearby]), VOTES.echo * (by_given + opinions)
             # The words without an answer are a fold of their own, whose fit thus sees every answer.
             folds = np.where(known, self.fold, -1)
             scores = cross_fit(indicators, values, answers * trust[:, None], prior, folds, self._parts)
@@ -98,9 +103,9 @@ class Corpus:
         words, given = self.words, self._tidied()
         untagged, names = self.outside[given], words.like_names & ~self.unlabelled
         share = untagged[names].mean() if names.any() else 1
-        names_are_missed = _UNTAGGED_NAMES[0] < share < _UNTAGGED_NAMES[1]
-        rate = np.full((len(given), 1), VOTES.missed if share > _UNTAGGED_NAMES[0] else VOTES.missed_if_complete)
-        rate[~words.capital & names_are_missed] = VOTES.missed_if_complete
+        names_are_missed = TAGS.untagged_names[0] < share < TAGS.untagged_names[1]
+        rate = np.full((len(given), 1), VOTES.missed if share > TAGS.untagged_names[0] else VOTES.stray)
+        rate[~words.capital & names_are_missed] = VOTES.stray
         doubted = untagged & words.like_names & names_are_missed
         opinions = self.peers(self.one_hot[given] * ~(doubted | self.unlabelled)[:, None])
 
@@ -108,16 +113,14 @@ class Corpus:
         in_span = peers[:, ~self.outside].sum(1, keepdims=True)
         # The peers learned how often such a word is tagged, which is less often than it is an entity.
         missed = np.where(doubted[:, None], in_span, in_span / (1 - in_span).clip(1e-6) * rate / (1 - rate))
-        missed = missed.clip(max=0.99)
+        missed = missed.clip(max=1 - TAGS.unlikely)
         if_untagged = np.where(self.outside, 1 - missed, missed * peers / in_span)
-        other_type = np.where(names_are_missed & ~self.outside, VOTES.other_type, 1e-3)
+        other_type = np.where(names_are_missed & ~self.outside, TAGS.other_type, CONFIG.slip)
         same_type = self.types[given, None] == self.types
-        if_tagged = (
-            np.where(same_type, self.one_hot[given] + VOTES.other_prefix, other_type) * peers**VOTES.tagger_weight
-        )
+        if_tagged = np.where(same_type, self.one_hot[given] + VOTES.stray, other_type) * peers**VOTES.echo
         beliefs = np.select([self.unlabelled[:, None], untagged[:, None]], [peers, if_untagged], if_tagged)
         joined = words.capital & words.beside(words.capital, -1) & names_are_missed
-        posterior, _ = self._chain(np.log(beliefs + 1e-12), self._steps(), self._steps(VOTES.split_name), joined)
+        posterior, _ = self._chain(np.log(beliefs + 1e-12), self._steps(), self._steps(TAGS.unlikely), joined)
         return FirstBeliefs(posterior, opinions)
 
     @cached_property
@@ -160,4 +163,4 @@ def _standardised(embeddings: np.ndarray) -> np.ndarray:
     """Every dimension gets the same spread, and every word the same length."""
     centred = embeddings - embeddings.mean(0, dtype=np.float32)
     centred /= centred.std(0) + 1e-6
-    return np.float32(5) * normalize(centred, copy=False)
+    return np.float32(TAGS.embedding_length) * normalize(centred, copy=False)

@@ -91,7 +91,7 @@ class Voters:
         by_text: np.ndarray | float = 0.0
         if opinions is not None:
             # Where nobody voted, the text's is the only opinion.
-            weights = np.where(self.voted, np.float32(VOTES.tagger_weight), np.float32(1))[:, None]
+            weights = np.where(self.voted, np.float32(VOTES.echo), np.float32(1))[:, None]
             by_text = (weights * (opinions - np.log(np.exp(opinions[self.voted]).mean(0))))[:, self._tags_of]
         for turn in range(VOTES.rounds):
             steps = normalize((self._pairs + 1 / len(self._pairs)) * self._allowed, "l1") + 1e-9
@@ -126,7 +126,7 @@ class Voters:
         scores = (self._present @ if_passed)[self._sentence]
         scores -= self._excepted @ if_passed
         scores += self.said @ if_marked
-        scores[self._silent] += np.log(VOTES.missed_if_complete) * (1 - is_right[self._outside])
+        scores[self._silent] += np.log(VOTES.stray) * (1 - is_right[self._outside])
         return scores
 
 

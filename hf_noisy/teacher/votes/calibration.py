@@ -10,9 +10,6 @@ from ...data.votes.ballots import Votes
 from ..config import CONFIG
 from ..fitting import maximise
 
-# How far the vote of a source that counts in full may be off, in log-odds.
-_SPREAD = 1.0
-
 
 def fit_offsets(scores: np.ndarray, features: Any, spreads: np.ndarray, likelihoods: np.ndarray) -> np.ndarray:
     """The weights, with Gaussian priors around 0, that best explain `likelihoods`, `[rows, K]`.
@@ -53,7 +50,7 @@ def source_corrections(
     features = sparse.hstack([features, tally, (scores - scores.mean(1, keepdims=True)).reshape(-1, 1)], format="csr")
     # The consensus judges the members of a crowd well. It errs on rules, and on sources that vote on every row.
     coverage = np.where(votes.is_rule, 1, np.bincount(votes.voters, minlength=len(weights)) / votes.size)
-    spreads = np.r_[_SPREAD * np.sqrt(weights) * coverage, 3.0, 0.3]
+    spreads = np.r_[np.sqrt(weights) * coverage, 3.0, CONFIG.least_doubt]
 
     def corrections(chosen: Votes, held_out: int) -> np.ndarray:
         offsets = fit_offsets(scores, features, spreads, allowed | (folds == held_out)[:, None])[chosen.voters]

@@ -26,17 +26,19 @@ class VoteTeacher(WithVotes, DescribedTeacher):
     kind = "class_votes"
 
     @cached_property
-    def _undescribed(self) -> Consensus:
-        consensus = Consensus(self.votes, self.views, self._batches)
-        self.log_prior = consensus.by_votes
-        return consensus
+    def _consensus(self) -> Consensus:
+        return Consensus(self.votes, self.views, self._batches)
 
     def _before_answers(self) -> Consensus:
-        self.log_prior = self._undescribed.by_votes
-        return self._undescribed
+        return self._consensus
+
+    def _suspicion(self, rows: np.ndarray) -> np.ndarray:
+        self.log_prior = self._consensus.by_votes
+        return super()._suspicion(rows)
 
     def _teach(self, answers: AllowedClasses, judges: Judges) -> np.ndarray:
-        consensus, own = self._before_answers(), answers.without_copies(self.starts)
+        consensus, own = self._consensus, answers.without_copies(self.starts)
+        self.log_prior = consensus.by_votes
         # Descriptions are weighed against the votes as they were before any answer.
         _ = self._unaided
         if len(own):

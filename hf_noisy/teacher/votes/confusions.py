@@ -5,9 +5,6 @@ import numpy as np
 from ...data.votes.ballots import Votes, indicators
 from ..config import VOTES
 
-# The share of a source's probabilities that is spread over all classes, so that none is ruled out.
-_DOUBT = 0.05
-
 
 class Confusions:
     """P(vote | true class) for each source, as in Dawid and Skene (1979), but shrunk in two steps.
@@ -72,5 +69,5 @@ class Confusions:
 
 def _smoothed(votes: Votes) -> np.ndarray:
     """Each ballot's shares. One more vote is spread over counts, and a small part of one over probabilities."""
-    added = np.where(votes.weights > 1.5, 1, _DOUBT)[:, None]
+    added = np.where(votes.weights > 1.5, 1, VOTES.stray)[:, None]
     return (votes.choices.toarray() + added / votes.num_classes) / (votes.weights[:, None] + added)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.preprocessing import normalize
 
 from ...data.votes.ballots import Votes, indicators
 from ..config import CONFIG, VOTES
@@ -16,9 +15,6 @@ from .shares import between, credible_votes, first_shares, shares_of, shares_of_
 from .turnout import Turnout
 from .weights import explained_shares, fit_weights
 
-# How far a round moves the classes' shares, while rules hold them to an estimate.
-_SHARES_STEP = 0.3
-_MOST_SHARPNESS = 3
 # Evidence is worked out for this many ballots × classes at a time.
 _CHUNK = 2_000_000
 
@@ -53,15 +49,15 @@ class Consensus:
         self._has_rules = len(self._annotators.rows) < len(votes.rows)
         # Otherwise annotators or models show the classes' shares, and how far to trust the texts.
         self._rules_lead = 2 * self._annotators.has_vote.sum() <= votes.has_vote.sum()
-        self._turnout, self.source_weights = Turnout(votes), copy_weights(self._annotators)
-        self._copy_weights = self.source_weights
+        self._turnout, (self._copy_weights, self._family) = Turnout(votes), copy_weights(self._annotators)
+        self.source_weights = self._copy_weights
         self._text_weights = np.array(VOTES.opinions_with_rules, dtype=np.float32)
         self._text_trust = 1.0
         self._shift = np.zeros(votes.num_classes, dtype=np.float32)
 
         tally = (self._annotators if self._rules_lead else votes).tally()
         self.shares = first_shares(votes, self._turnout, views, tally) if self._rules_lead else shares_of(tally)
-        self.beliefs = 0.9 * tally + (1 - 0.9 * tally.sum(1, keepdims=True)) * self.shares
+        self.beliefs = tally + (1 - tally.sum(1, keepdims=True)).clip(min=0) * self.shares
         for _ in range(VOTES.rounds):
             self._round(with_text=False)
         if self._rules_lead:
@@ -84,7 +80,7 @@ class Consensus:
     def _log_ratios(self, batch: Batch) -> np.ndarray:
         """`[rows, K, opinions]` of log P(class | text) / P(class). No opinion is trusted to rule a class out."""
         shares = self._opinions.shares[:, None]
-        floor = np.minimum(0.15 / len(shares), shares)
+        floor = np.minimum(CONFIG.floor / len(shares), shares)
         return np.log(np.dstack(self._opinions.probabilities(batch)).clip(min=floor) / shares)
 
     def _test_texts(self) -> None:
@@ -99,8 +95,8 @@ class Consensus:
 
     def _round(self, with_text: bool) -> None:
         # Discounted votes give soft beliefs, against which all sources would look alike.
-        sharpness = np.clip(1 / self.source_weights[self._votes.voters].mean(), 1, _MOST_SHARPNESS)
-        self.beliefs = normalize(self.beliefs**sharpness, "l1")
+        sharpness = max(1 / self.source_weights[self._votes.voters].mean(), 1)
+        self.beliefs = softmax(sharpness * np.log(self.beliefs + 1e-30), axis=1)
         confusions = Confusions(self._annotators, self.beliefs)
         scores = self._ask_texts(confusions) if with_text else np.zeros_like(self.beliefs)
         scores += np.log(self.shares)
@@ -115,7 +111,7 @@ class Consensus:
         if not self._rules_lead:
             self.shares = shares_of(self.beliefs)
         elif with_text:
-            self.shares = between(self.shares, shares_of_winners(self.beliefs), self._text_trust * _SHARES_STEP)
+            self.shares = between(self.shares, shares_of_winners(self.beliefs), self._text_trust * VOTES.shares_step)
 
     def _ask_texts(self, confusions: Confusions) -> np.ndarray:
         basis = self._views.basis
@@ -138,10 +134,12 @@ class Consensus:
         weights, of_text = fit_weights(
             votes, evidence, ratios[chosen], np.log(self.shares), self._by_rules[rows[chosen]]
         )
-        self.source_weights = np.where(self._votes.is_rule, 1, weights * self._copy_weights)
-        # What misleads several sources at once tends to mislead the texts too, and a weak witness then adds least.
         agreement = np.mean((ratios[chosen] @ of_text + self._bias).argmax(1) == self.by_votes[rows[chosen]].argmax(1))
         strength = (agreement - self.shares @ self.shares) / max(1 - self.shares @ self.shares, 1e-6)
+        # Sources may be alike because they are right. As far as the text cannot check that, they count as a family.
+        weights *= self._copy_weights * self._family ** np.float32(1 - np.clip(strength, 0, 1))
+        self.source_weights = np.where(self._votes.is_rule, 1, weights)
+        # What misleads several sources at once tends to mislead the texts too, and a weak witness then adds least.
         independence = self.source_weights[votes.voters].mean()
         self._text_weights = of_text * np.float32(min(max(independence, strength), 1))
 
@@ -160,8 +158,9 @@ class Consensus:
             self.by_votes[rows] = votes.by_row @ (own / copies - silent[votes.voters]) + silent.sum(0)
             if self._has_rules:
                 self._by_rules[rows] = votes.by_row @ (own / copies * self._votes.is_rule[votes.voters, None])
-                # The texts echo a rule, so beside them its own vote is left out. Beside an annotator, they are.
+                # The texts echo a rule, so an annotator judges it without them. Its own vote counts in either case,
+                # or no rule could seem more precise than the texts are sure.
                 beside_annotator = self._annotators.has_vote[rows][votes.rows, None]
-                rest = np.where(beside_annotator, np.log(self.shares), others[rows][votes.rows] - own)
+                rest = np.where(beside_annotator, np.log(self.shares), others[rows][votes.rows])
                 seen += votes.by_source @ softmax(self.by_votes[rows][votes.rows] + rest, axis=1)
         return seen

@@ -7,14 +7,12 @@ import numpy as np
 from sklearn.preprocessing import normalize
 
 from ..answers import AllowedClasses
+from ..config import CONFIG
 from ..evidence.opinions import Batch
 from ..judges import Judges
 from ..outputs.classes import ClassTeacher
 from .calibration import fit_offsets
 from .consensus import Batches
-
-# The prior on the descriptions' weight, and how far answers may move it from what the labels gave it.
-_SPREAD, _SPREAD_WITH_ANSWERS = 1.0, 0.5
 
 
 class DescribedTeacher(ClassTeacher):
@@ -27,16 +25,9 @@ class DescribedTeacher(ClassTeacher):
         self.descriptions = None if descriptions is None else descriptions.astype(np.float32)
 
     @cached_property
-    def _undescribed(self) -> Any:
-        return vars(ClassTeacher)["_unaided"].func(self)
-
-    @cached_property
     def _unaided(self) -> Any:
-        known = self._undescribed
+        known = self._before_answers()
         return known if self.descriptions is None else _Described(known, self.descriptions, self._batches)
-
-    def _before_answers(self) -> Any:
-        return self._undescribed
 
     def _teach(self, answers: AllowedClasses, judges: Judges) -> np.ndarray:
         if self.descriptions is not None:
@@ -63,7 +54,7 @@ class _Described:
             if batch.is_core:
                 self._descriptions /= max((batch.vectors[1] @ self._descriptions).std(), 1e-6)
                 features = np.column_stack([self._likeness(batch).ravel(), scores.ravel()])
-                by_labels, spreads = known.posterior(batch, np.zeros_like(scores)), np.array([_SPREAD, 1.0])
+                by_labels, spreads = known.posterior(batch, np.zeros_like(scores)), np.ones(2)
                 self.weight = self._by_labels = max(fit_offsets(scores, features, spreads, by_labels)[0], 0)
             parts.append((rows, np.log(known.posterior(batch, scores) + 1e-6), self._likeness(batch)))
         rows, scores, likeness = map(np.concatenate, zip(*parts, strict=True))
@@ -74,10 +65,7 @@ class _Described:
         if len(answers):
             likeness = self._of_rows[answers.rows]
             scores = self._scores[answers.rows] + self.weight * likeness
-            features, spreads = (
-                np.column_stack([likeness.ravel(), scores.ravel()]),
-                np.array([_SPREAD_WITH_ANSWERS, 0.3]),
-            )
+            features, spreads = np.column_stack([likeness.ravel(), scores.ravel()]), np.full(2, CONFIG.least_doubt)
             self.weight = max(self.weight + fit_offsets(scores, features, spreads, answers.allowed)[0], 0)
 
     def text_scores(self, batch: Batch) -> np.ndarray:

@@ -6,10 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ...data.votes.ballots import Votes
-
-# Two sources are near copies if they disagree less than this share of how often they do with the others.
-_NEAR = 0.2
-_ENOUGH_ROWS = 50
+from ..config import VOTES
 
 
 class Pairs(NamedTuple):
@@ -40,16 +37,21 @@ def pairs_of(votes: Votes, least: int) -> Pairs:
     return Pairs(first, second, together, differing)
 
 
-def copy_weights(votes: Votes) -> np.ndarray:
-    """For each source, 1 over the number of its near copies, itself included."""
-    first, second, together, differing = pairs_of(votes, _ENOUGH_ROWS)
+def copy_weights(votes: Votes) -> tuple[np.ndarray, np.ndarray]:
+    """For each source, 1 over the number of its near copies, itself included; and the same for its whole family.
+
+    A family shares some mistakes. If all sources were equally accurate, two of them would be related as far as they
+    disagree less than usual. The second weights are a factor on the first, and leave their mean as it is.
+    """
+    first, second, together, differing = pairs_of(votes, VOTES.many_votes)
     count, both, rates = len(votes.sources), np.r_[first, second], differing / together
+    ballots = np.bincount(votes.voters, minlength=count).clip(min=1)
 
     def summed(values: np.ndarray) -> np.ndarray:
         return np.bincount(both, np.tile(together * values, 2), count)
 
     # This mean is weighted by the disagreement itself, so copies hardly lower it.
     usual = summed(rates**2) / summed(rates).clip(min=1e-9)
-    nearness = (1 - rates / (_NEAR * np.minimum(usual[first], usual[second])).clip(min=1e-9)).clip(min=0)
-    copies = summed(nearness) / np.bincount(votes.voters, minlength=count).clip(min=1)
-    return (1 / (1 + copies)).astype(np.float32)
+    ratios = rates / np.minimum(usual[first], usual[second]).clip(min=1e-9)
+    copies, family = (1 / (1 + summed((1 - ratios / near).clip(min=0)) / ballots) for near in (VOTES.near, 1))
+    return copies.astype(np.float32), (family / copies * (ballots @ copies) / (ballots @ family)).astype(np.float32)

@@ -13,16 +13,12 @@ from scipy.special import expit, logit
 
 from ...data.votes.ballots import Votes, indicators
 from ..answers import AllowedClasses
-from ..config import VOTES
+from ..config import CONFIG, VOTES
 from ..fitting import maximise
 from ..judges import Judges
 from ..outputs.sets import SetTeacher, both_choices
 from .stored import WithVotes
 
-# The share of a class's rows that its rules are taken to miss.
-_MISSED_BY_RULES = 0.5
-# The correlation between two annotators' mistakes, by which each further vote on a row counts for less.
-_SHARED_MISTAKES = 0.1
 # The prior on the weights of the two views' opinions and of 1, which are fitted to at most so many labels.
 _CENTRE, _SPREAD, _SAMPLE = np.array([1.0, 1.0, 0.0]), np.array([2.0, 2.0, 1.0]), 200_000
 
@@ -53,7 +49,7 @@ class VoteSetTeacher(WithVotes, SetTeacher):
         sample = np.argsort(self.keys)[: _SAMPLE // len(self.classes) + 1]
         for _ in range(VOTES.rounds):
             by_votes = _evidence(self.votes, beliefs)
-            known = np.where(truth[sample] >= 0, 14 * truth[sample] - 7, by_votes[sample])
+            known = np.where(truth[sample] >= 0, (1 - 2 * truth[sample]) * np.log(CONFIG.slip), by_votes[sample])
             self._weights = self._fit_weights(opinions[sample], known)
             present = expit(self._text_scores(opinions, self._weights) + by_votes).astype(np.float32)
             beliefs = np.where(truth >= 0, truth, present).astype(np.float32)
@@ -101,19 +97,20 @@ def _evidence(votes: Votes, beliefs: np.ndarray) -> np.ndarray:
     np.add.at(right, (voters, said), shares * beliefs[rows, said])
     saw = votes.by_source @ indicators(votes.rows, votes.size)
     applying = saw @ beliefs
-    found, added = _rates(right, applying, is_rule, 0.75), _rates(named - right, saw @ (1 - beliefs), is_rule, 0.05)
+    found = _rates(right, applying, is_rule, VOTES.accuracy)
+    added = _rates(named - right, saw @ (1 - beliefs), is_rule, VOTES.stray)
     if_silent = np.where(is_rule, 0, np.log((1 - found) / (1 - added)))
     precision = (right + VOTES.few_votes * VOTES.rule_precision) / (named + VOTES.few_votes)
     by_rule = logit(precision) - logit(beliefs.mean(0).clip(1e-4, 0.5))
     if_named = np.where(is_rule, by_rule, np.log(found / added) - if_silent)
 
     annotators = saw.T @ ~votes.is_rule
-    weights = 1 / (1 + _SHARED_MISTAKES * (annotators - 1).clip(min=0))
+    weights = 1 / (1 + VOTES.shared_mistakes * (annotators - 1).clip(min=0))
     evidence = saw.T @ if_silent
     np.add.at(evidence, (rows, said), shares * if_named[voters, said])
     unnamed = np.broadcast_to((named * is_rule).any(0), evidence.shape).copy()
     unnamed[rows[votes.is_rule[voters]], said[votes.is_rule[voters]]] = False
-    return weights[:, None] * evidence + np.log(_MISSED_BY_RULES) * unnamed
+    return weights[:, None] * evidence + np.log(VOTES.missed) * unnamed
 
 
 def _rates(events: np.ndarray, chances: np.ndarray, is_rule: np.ndarray, usual: float) -> np.ndarray:

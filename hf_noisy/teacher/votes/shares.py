@@ -5,12 +5,11 @@ from scipy.special import softmax
 from sklearn.preprocessing import normalize
 
 from ...data.votes.ballots import Votes
+from ..config import VOTES
 from ..evidence.views import TextViews
 from .turnout import Turnout
 
 _SAMPLE = 20_000
-# The weight of the votes' own shares in the first estimate.
-_BY_VOTES = 0.2
 
 
 def credible_votes(votes: Votes, turnout: Turnout) -> np.ndarray:
@@ -36,7 +35,7 @@ def first_shares(votes: Votes, turnout: Turnout, views: TextViews, tally: np.nda
 
     voting, _ = turnout.evidence(np.full(votes.num_classes, chance))
     by_rules = softmax(votes.by_row @ (voting[votes.voters] / copies), axis=1)
-    return between(nearest, shares_of(by_rules[votes.has_vote]), _BY_VOTES)
+    return between(nearest, shares_of(by_rules[votes.has_vote]), VOTES.shares_step)
 
 
 def shares_of(beliefs: np.ndarray) -> np.ndarray:

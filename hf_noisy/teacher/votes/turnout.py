@@ -6,11 +6,6 @@ from scipy import sparse
 from ...data.votes.ballots import Votes
 from ..config import VOTES
 
-# An annotator is expected to see every class alike, and it takes so many rows of each to move halfway from that.
-_FEW_OF_A_CLASS = 50
-# Sources abstain together far more often than by chance, so an abstention counts for this much.
-_SILENCE = 0.5
-
 
 class Turnout:
     """The classes of the rows on which each source votes.
@@ -38,13 +33,14 @@ class Turnout:
 
     def fit_annotators(self, seen: np.ndarray, shares: np.ndarray) -> None:
         """`seen` sums the beliefs about each source's rows, and `shares` is their mean over all rows."""
-        self._annotators_lift = (seen + _FEW_OF_A_CLASS) / (self.counts * shares + _FEW_OF_A_CLASS)
+        self._annotators_lift = (seen + VOTES.many_votes) / (self.counts * shares + VOTES.many_votes)
 
     def evidence(self, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`[sources, K]` log-likelihoods of voting and of abstaining, given the classes' `shares` of all rows."""
         lift = np.where(self.is_rule[:, None], self.classes / shares, self._annotators_lift)
         silent = np.log((1 - lift * self.coverage).clip(min=0.3 * (1 - self.coverage) + 0.01))
-        silent *= _SILENCE / self.all_copies[:, None]
+        # Sources abstain together far more often than by chance.
+        silent *= VOTES.echo / self.all_copies[:, None]
         return np.log(lift).astype(np.float32), (silent - silent.mean(1, keepdims=True)).astype(np.float32)
 
 
@@ -55,7 +51,7 @@ def _copies(votes: Votes, named: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     fired.eliminate_zeros()
     together, counts = (fired.T @ fired).tocoo(), fired.sum(0)
     shares = together.data / np.maximum(counts[together.row], counts[together.col])
-    shares *= (named[together.row] == named[together.col]) & (shares > 0.05)
+    shares *= (named[together.row] == named[together.col]) & (shares > VOTES.stray)
     overlap = sparse.csr_array((shares, together.coords), together.shape)
     overlap.eliminate_zeros()
     return (fired @ overlap)[votes.rows, votes.voters].clip(min=1), overlap.sum(1).clip(min=1)

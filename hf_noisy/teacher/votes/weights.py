@@ -6,16 +6,14 @@ the two sides, Σᵢ log Σₖ P(k | votesᵢ) P(k | textᵢ) / P(k), as in Max-
 """
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from ...data.votes.ballots import Votes
+from ..config import CONFIG, VOTES
+from ..fitting import maximise
 from .shares import shares_of
 
-# Gaussian priors: on the logarithms of the weight that all sources share and of each one's own, and on the text's.
-_SHARED_SPREAD, _OWN_SPREAD, _TEXT_SPREAD = 0.7, 0.5, 2.0
-# The text is never quite independent of the votes, so for the sources' weights the rows count as this many at most.
-_MOST_ROWS = 100
+# The grid on which an opinion is scaled.
 _SLOPES = (0, 0.5, 1, 1.5, 2, 3)
 
 
@@ -28,15 +26,14 @@ def fit_weights(
     """
     # In a crowd whose members seldom meet, nobody can be another's copy.
     overlap = np.bincount(votes.voters)[votes.voters].mean() / votes.size
-    count, narrowing = opinions.shape[-1], min(1, _MOST_ROWS / votes.size) ** 0.5
-    shared_spread, own_spread = _SHARED_SPREAD * narrowing, float(_OWN_SPREAD * overlap * narrowing)
+    count, of_logs = opinions.shape[-1], CONFIG.doubt * min(1, VOTES.witnessed_rows / votes.size) ** 0.5
 
-    def weights(standardised: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        of_text, shared, own = np.split(standardised.astype(np.float32), [count, count + 1])
-        return np.exp((shared_spread * shared + own_spread * own).clip(max=5)), 1 + _TEXT_SPREAD * of_text
+    def weights(parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        of_text, shared, own = np.split(parameters.astype(np.float32), [count, count + 1])
+        return np.exp((shared + own).clip(max=5)), of_text
 
-    def loss_and_gradient(standardised: np.ndarray) -> tuple[float, np.ndarray]:
-        of_sources, of_text = weights(standardised)
+    def information(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        of_sources, of_text = weights(parameters)
         weighed = of_sources[votes.voters, None] * evidence
         by_votes = softmax(votes.by_row @ weighed + log_shares, axis=1)
         by_text = softmax(opinions @ of_text + by_rules + log_shares, axis=1)
@@ -44,15 +41,15 @@ def fit_weights(
         joint = by_votes * by_text / mean + 1e-12
         ratio = joint.sum(1, keepdims=True)
         joint /= ratio
-        to_sources = votes.by_source @ np.einsum("bk,bk->b", (by_votes - joint)[votes.rows], weighed)
-        pull = by_text * joint.mean(0) / mean - joint
+        to_sources = votes.by_source @ np.einsum("bk,bk->b", (joint - by_votes)[votes.rows], weighed)
+        pull = joint - by_text * joint.mean(0) / mean
         to_text = np.einsum("nk,nkf->f", pull - by_text * pull.sum(1, keepdims=True), opinions)
-        gradient = np.r_[_TEXT_SPREAD * to_text, shared_spread * to_sources.sum(), own_spread * to_sources]
-        return standardised @ standardised / 2 - np.log(ratio).sum(dtype=float), standardised + gradient
+        return np.log(ratio).sum(dtype=float), np.r_[to_text, to_sources.sum(), to_sources]
 
-    # Copies put a saddle where the text has no weight, and `maximise` has too wide a tolerance to get past it.
-    start = np.zeros(count + 1 + len(votes.sources))
-    return weights(minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"maxiter": 30}).x)
+    sizes = [count, 1, len(votes.sources)]
+    spreads = np.repeat([1, of_logs, of_logs * overlap], sizes)
+    # Copies put a saddle where the text has no weight, and the usual tolerance would stop there.
+    return weights(maximise(information, np.repeat([1.0, 0, 0], sizes), spreads, steps=30))
 
 
 def explained_shares(opinions: np.ndarray, tally: np.ndarray) -> np.ndarray:
