@@ -4,9 +4,10 @@ Cells are named PROGRAM/WAY/SEED. The oracle is no method: it shows the most tha
 """
 
 import time
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from datasets import Dataset
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
+from sklearn.pipeline import make_pipeline
 from torch import Tensor, nn
 from transformers import set_seed
 
@@ -29,6 +31,7 @@ from .figures import Table, figure
 
 Train = Callable[..., NoisyTrainer]
 ROWS, HELD_OUT, SIZE = 20_000, 2000, 64
+LABELLER_ROWS = 200
 
 
 class OracleTrainer(NoisyTrainer):
@@ -63,10 +66,65 @@ def model_based(data: Path, method: str, seed: int, train: Train, head_type: str
     return {"accuracy": trainer.evaluate(table.skip(ROWS))["eval_accuracy"]}
 
 
+def weak_labeller(rows: common.Rows) -> Callable[[common.Rows], common.Rows]:
+    """Regressions that learn from these rows a text's relation, and which one of its words is the object."""
+
+    def words(rows: common.Rows) -> list[list[str]]:
+        pairs = (pair for row in rows for pair in pairwise(["^", *row["text"].split()]))
+        return [[word, f"after {before}"] for before, word in pairs]
+
+    of_relation = make_pipeline(TfidfVectorizer(), LogisticRegression(C=100))
+    of_relation.fit([row["text"] for row in rows], [row["triples"][0][1] for row in rows])
+    of_object = make_pipeline(TfidfVectorizer(analyzer=list), LogisticRegression(C=100))
+    of_object.fit(words(rows), [word == row["triples"][0][2] for row in rows for word in row["text"].split()])
+
+    def label(rows: common.Rows) -> common.Rows:
+        ends = np.cumsum([len(row["text"].split()) for row in rows])[:-1]
+        scores = np.split(of_object.decision_function(words(rows)), ends)
+        relations = of_relation.predict([row["text"] for row in rows]).tolist()
+        return [
+            {**row, "triples": [[row["triples"][0][0], relation, row["text"].split()[own.argmax()]]]}
+            for row, relation, own in zip(rows, relations, scores, strict=True)
+        ]
+
+    return label
+
+
+def weakly_labelled(
+    data: Path, method: str, seed: int, train: Train, head_type: str = "similarity"
+) -> dict[str, float]:
+    """The extractor on a weak labeller's triples. A lone triple whose object is a word of the text stands for gold."""
+    splits = [
+        [row for row in common.read_rows(data, split) if len(row["triples"]) == 1 and _is_stated(row)]
+        for split in ("train", "test")
+    ]
+    counts = Counter(row["triples"][0][1] for row in splits[0])
+    relations = [name for name, _ in counts.most_common(attribute_extractor.RELATIONS)]
+    rows, test = ([row for row in split if row["triples"][0][1] in relations] for split in splits)
+    gold, noisy = rows[LABELLER_ROWS:], weak_labeller(rows[:LABELLER_ROWS])(rows[LABELLER_ROWS:])
+    vocabulary = attribute_extractor.vocabulary_of(noisy, relations)
+    examples = []
+    for pair in zip(noisy, gold, strict=True):
+        [given], [right] = (attribute_extractor.examples_of(row, vocabulary, relations) for row in pair)
+        examples.append(given | {"is_correct": np.equal(given["labels"], right["labels"]).tolist()})
+
+    set_seed(seed)
+    extractor = attribute_extractor.Extractor(vocabulary, relations, SIZE)
+    model = NoisyModel(extractor, QualityHead(SIZE, len(vocabulary), head_type), task="seq2seq")
+    train(model, Dataset.from_list(examples), method, seed, learning_rate=1e-2, num_train_epochs=16)
+    wrong = float(np.mean([given != right for given, right in zip(noisy, gold, strict=True)]))
+    return attribute_extractor.score(extractor, test, vocabulary) | {"rows": len(noisy), "wrong_triples": wrong}
+
+
+def _is_stated(row: dict[str, Any]) -> bool:
+    return row["triples"][0][2] in row["text"].split()
+
+
 # Each with its data set.
 PROGRAMS: dict[str, tuple[Callable[..., dict[str, float]], str]] = {
     "role_labeller": (role_labeller.run, "up_ewt_srl"),
     "model_based": (model_based, "sst2"),
+    "weakly_labelled": (weakly_labelled, "gtky"),
 }
 # The oracle's β on a wrong label. `None` stands for `beta_min`.
 ORACLES = {"oracle": None, "oracle_0": 0.0}
@@ -118,6 +176,7 @@ def oracle() -> Table:
     ]
     for name, program, key in (
         ("misaligned roles, argument F1", "role_labeller", "argument_f1"),
+        ("a weak labeller's triples, mean F1", "weakly_labelled", "mean_f1"),
         ("model-based noise on SST-2, accuracy", "model_based", "accuracy"),
     ):
         yield [name, *(figure(f"paper_models/{program}/{way}/*", key) for way in ways)]

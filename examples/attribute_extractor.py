@@ -84,6 +84,11 @@ def entity_words(triple: list[str]) -> list[str]:
     return f"{triple[0]} ; {triple[2]}".split()
 
 
+def vocabulary_of(rows: Rows, relations: list[str]) -> Vocabulary:
+    sentences = [row["text"].split() for row in rows] + [entity_words(t) for row in rows for t in row["triples"]]
+    return Vocabulary(sentences, [NONE, END, *relations, *"_".join(relations).split("_")])
+
+
 def examples_of(row: dict, vocabulary: Vocabulary, relations: list[str]) -> Rows:
     """One for each triple, or one without any. No person checked these rows, so a rule stands in for the marks."""
     stated = {triple[1]: f" {triple[2]} " in f" {row['text']} " for triple in row["triples"]}
@@ -125,8 +130,7 @@ def run(data: Path, method: str, seed: int = 0, size: int = 64, epochs: int = 16
     relations = [name for name, _ in counts.most_common(RELATIONS)]
     rows, test = ([row for row in split if all(t[1] in relations for t in row["triples"])] for split in splits)
     rows = rows[:9000]
-    sentences = [row["text"].split() for row in rows] + [entity_words(t) for row in rows for t in row["triples"]]
-    vocabulary = Vocabulary(sentences, [NONE, END, *relations, *"_".join(relations).split("_")])
+    vocabulary = vocabulary_of(rows, relations)
 
     set_seed(seed)
     extractor = Extractor(vocabulary, relations, size)
