@@ -141,7 +141,8 @@ def measure(data: Path, program: str, way: str, seed: int, folder: Path) -> dict
         oracle = partial(OracleTrainer, is_right=is_right, wrong_beta=ORACLES.get(way))
         settings |= {"beta_min": 0.0} if way == WIDE else {}
         trainer = common.train(model, rows, method, seed, oracle if way in ORACLES else NoisyTrainer, **settings)
-        repeated = trainer._beliefs(trainer.train_dataset).argmax(1) == trainer.labels
+        # A generator's beliefs are in the given word, and in all others together.
+        repeated = trainer._beliefs(trainer.train_dataset).argmax(1) == trainer.labels * trainer.task.has_classes
         found["memorised"] = repeated[~is_right].mean()
         return trainer
 
