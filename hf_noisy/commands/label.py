@@ -27,7 +27,6 @@ from ..run.data_config import FILE_HELP, TaskConfig
 from ..run.first_labels import embedder_for
 from ..run.llm_labels import TEACHER, ask_about, llm_source
 from ..run.unlabelled import read_descriptions, read_rows_to_label, written_texts
-from ..tasks import TaughtTask
 from .export import TABLE_HELP
 
 if TYPE_CHECKING:
@@ -130,8 +129,7 @@ def _ask(
     def guesser() -> "Guesser":
         from ..run.budget import Guesser
 
-        task = config.task_facts
-        assert isinstance(task, TaughtTask)
+        task = config.task_facts.taught()
         with quiet_libraries():
             return Guesser(rows, task, descriptions, embedder_for(rows, config.model, config.use_cpu), config.seed)
 

@@ -115,7 +115,7 @@ def review_frame(run: RunFolder, config: ReviewConfig) -> "pd.DataFrame":
 def open_review(config: ReviewConfig, *, for_sheet: bool = False) -> Review:
     run = RunFolder.load(config.run)
     if config.output:
-        check_new_sheet(config.output, one_per_row=task_named(run.task).one_per_row)
+        check_new_sheet(config.output, task_named(run.task))
     if config.reviewer or not for_sheet:
         check_writable(run.path)
     options = {name: getattr(config, name) for name in ("classes", "seed", "allow_new_classes")}

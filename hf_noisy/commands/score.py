@@ -42,7 +42,8 @@ def score(run: RunFolder, data: Any, config: LabelConfig) -> "pd.DataFrame":
         data, replace(train, columns=columns, config=replace(train.config, **named)), "test"
     )
     with quiet_libraries():
-        if (teacher := teacher_of(run, train)) and isinstance(task, TaughtTask):
+        if teacher := teacher_of(run, train):
+            task = task.taught()
             _check_same(embedder := embedder_of(run), teacher, task, train)
             vectors = teacher_vectors(task, embedder, examples, apart=teacher.vectors.ndim == 3)
             labels = task.flatten(examples, examples.labels)

@@ -16,8 +16,7 @@ _CLASSES, _DIFFERENCES = 100, 200
 def headlines(metrics: Mapping[str, Any]) -> dict[str, str]:
     """The scores to show first, by their key in the metrics, each with its title."""
     task = task_named(metrics["task"])
-    unit = "" if task.one_per_row else " per word" if task.examples.has_tags else " of whole sets"
-    names = {task.metric: METRIC_NAMES[task.metric], "accuracy": f"accuracy{unit}"}
+    names = {task.metric: METRIC_NAMES[task.metric], "accuracy": f"accuracy{task.accuracy_unit}"}
     return {
         key: f"true {name}" if metrics["reviewed_rows"] else f"{name}, as agreement with the file's labels"
         for key, name in names.items()

@@ -10,8 +10,8 @@ from ..data.examples import Examples, Label, class_ids
 from ..labels.answers import Answers
 from ..labels.record import Record
 from ..labels.reviewers import POWERS, Evidence, Weighing, weigh
-from ..labels.sample import Sample, given_classes
-from ..tasks import Task, TaughtTask
+from ..labels.sample import Sample
+from ..tasks import Task
 
 if TYPE_CHECKING:
     from ..teacher import Lesson, Teacher
@@ -38,22 +38,17 @@ def judge(record: Record, task: Task, teacher: "Teacher | None" = None, lesson: 
     It learns again if that changes which answers stand. If its `lesson` from this record is given, it does no work.
     It may have further rows after the record's, and keeps its answers on those.
     """
-    examples, given = record.examples, given_classes(record.examples.labels)
-    is_taught = lesson is not None
+    examples, is_taught = record.examples, lesson is not None
 
     def teach(answers: Answers) -> "Lesson | None":
         if teacher is None or is_taught:
             return lesson
-        assert isinstance(task, TaughtTask)
         others = teacher.answers.take(teacher.answers.rows >= len(examples), teacher.starts)
-        allowed = task.allowed(replace(examples, classes=teacher.classes), answers)
-        return teacher.update(others.merged(allowed, teacher.starts), sample_of(answers))
-
-    def sample_of(answers: Answers) -> Sample:
-        return Sample.of(given, answers, one_per_row=task.one_per_row)
+        allowed = task.taught().allowed(replace(examples, classes=teacher.classes), answers)
+        return teacher.update(others.merged(allowed, teacher.starts), task.sample(examples, answers))
 
     lesson = teach(first := record.answers())
-    choices = len(examples.classes) if task.one_per_row else _CHOICES_OF_MANY
+    choices = len(task.choices(examples)) or _CHOICES_OF_MANY
 
     def weigh_by(lesson: "Lesson | None") -> Weighing:
         return weigh(record.opinions, examples.labels, _evidence(examples, task, teacher, lesson), choices)
@@ -63,7 +58,7 @@ def judge(record: Record, task: Task, teacher: "Teacher | None" = None, lesson: 
         lesson = teach(answers)
         # A review starts from this lesson, and must ask about the rows that are reported to be in doubt.
         answers = replace(answers, doubted=record.answers(weigh_by(lesson)).doubted)
-    sample = sample_of(answers)
+    sample = task.sample(examples, answers)
     return Judgement(answers, replace(sample, passed=lesson.passed) if lesson else sample.checked(), weighing, lesson)
 
 
@@ -76,7 +71,7 @@ def _evidence(examples: Examples, task: Task, teacher: "Teacher | None", lesson:
         chances = [_GIVEN if label == examples.labels[row] else (1 - _GIVEN) / _CHOICES_OF_MANY for label in labels]
         return np.tile(chances, (len(POWERS), 1))
 
-    if teacher is None or lesson is None or not isinstance(task, TaughtTask):
+    if teacher is None or lesson is None:
         return by_label_alone
     rows, starts, blind = teacher.answers.rows, teacher.starts, lesson.cross_fitted
     first_of = dict(zip(rows.tolist(), np.append(0, np.diff(starts)[rows].cumsum()).tolist(), strict=False))
@@ -90,7 +85,7 @@ def _evidence(examples: Examples, task: Task, teacher: "Teacher | None", lesson:
         for place, label in enumerate(labels):
             if max(class_ids(label), default=0) < len(teacher.classes):
                 # The words of a span stand or fall together, so a label is as likely as its least likely part.
-                parts = sharpened[:, np.arange(size), np.array(task.entries(label, size), int)]
+                parts = sharpened[:, np.arange(size), np.array(task.taught().entries(label, size), int)]
                 chances[:, place] = parts.min(1, initial=1)
         return chances
 

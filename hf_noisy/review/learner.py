@@ -14,7 +14,7 @@ from ..labels.answers import Verdict
 from ..labels.record import Record
 from ..labels.sample import given_classes
 from ..maths.ranking import reduce_rows
-from ..tasks import Task, TaughtTask
+from ..tasks import Task
 from .beliefs import Beliefs, Scores
 from .judging import Judgement, judge
 from .progress import Progress, measure
@@ -85,8 +85,8 @@ class Learner:
     def suggestion(self, row: int) -> Label:
         """The run's own, until the teacher has learned more than the run knew."""
         posterior = self.posterior_of(row) if self._has_news else None
-        if posterior is not None and isinstance(self.task, TaughtTask):
-            return self.task.label_of(posterior)
+        if posterior is not None:
+            return self.task.taught().label_of(posterior)
         return self.scores.suggested[row]
 
     def chances_of(self, label: int) -> np.ndarray:

@@ -28,7 +28,7 @@ class Questions:
     @property
     def choices(self) -> list[str]:
         """The classes that a reviewer picks one from. In the other tasks, a label is written out."""
-        return self.examples.classes if self.task.one_per_row else []
+        return self.task.choices(self.examples)
 
     @cached_property
     def first_copy(self) -> np.ndarray:
@@ -44,7 +44,7 @@ class Questions:
         """Nobody can confirm a label that a sheet cuts short, and nobody need look at a row that was dropped."""
         examples = self.examples
         kept = ~np.array(examples.dropped) if examples.dropped else np.ones(len(examples), dtype=bool)
-        if self.task.one_per_row:
+        if self.choices:
             return kept
         return kept & [len(examples.label_name(row) or "") <= SHOWN_CHARACTERS for row in range(len(examples))]
 

@@ -267,7 +267,7 @@ class Session:
             wanted = self.learner.chances_of(label) > 0.5
             wanted[self.questions.members[label]] = True
             pool.is_open &= wanted
-        if label is None or self.task.one_per_row:
+        if label is None or self.questions.choices:
             return pool.next_row(strategy, len(self._lines), mixed=mixed, label=label)
         # A row may be in several classes, so no draw within one of them stands for the rest.
         return pool.next_row("teach" if strategy == "random" else strategy, 0, mixed=False)

@@ -14,6 +14,7 @@ from ..data.writing import write_table
 from ..errors import InputError, quoted
 from ..files import check_format_version, check_new_file
 from ..labels.line import SHOWN_CHARACTERS, Line
+from ..tasks import Task
 from . import label_studio
 
 _REQUIRED = ("row", "text", "label", "is_correct", "corrected_label")
@@ -25,8 +26,8 @@ _DROPS = re.compile(r"drop(ped| (this |the )?row)?|junk|out of scope")
 _NEW_CLASSES = re.compile(r"(a )?new([ _-]class)?")
 
 
-def check_new_sheet(path: Path, *, one_per_row: bool) -> None:
-    if path.suffix.lower() == ".json" and not one_per_row:
+def check_new_sheet(path: Path, task: Task) -> None:
+    if path.suffix.lower() == ".json" and task.editor != "choice":
         raise InputError("Label Studio tasks are written only for one class per row. Give a .xlsx or .csv sheet.")
     if path.suffix.lower() not in (".xlsx", ".csv", ".json"):
         raise InputError(f"{path} must end in .xlsx, .csv, or .json for Label Studio.")

@@ -18,5 +18,5 @@ def estimate_noise(inputs: Inputs) -> dict[str, Any]:
     """The share of wrong labels, overall and for each given label."""
     if (overall := inputs.sample.wrong_share()) is None:
         return {}
-    by_class = inputs.sample.wrong_share_by_class(inputs.train.classes) if inputs.task.one_per_row else {}
+    by_class = inputs.sample.wrong_share_by_class(inputs.task.choices(inputs.train))
     return {"wrong_labels": overall, "wrong_labels_by_class": by_class}

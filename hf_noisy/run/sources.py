@@ -52,9 +52,9 @@ def prepare_teacher(
 
 def with_consensus(labels: list[Label], inputs: Inputs, teacher: Teacher | None) -> list[Label]:
     """`labels` for a method that takes one a row: the teacher's best in place of the majority's, unless reviewed."""
-    task, train = inputs.task, inputs.train
-    if train.votes is None or teacher is None or not isinstance(task, TaughtTask):
+    if inputs.train.votes is None or teacher is None:
         return labels
+    task, train = inputs.task.taught(), inputs.train
     starts = task.starts(train)
     best = task.labels_of(teacher.lesson.posterior[: starts[-1]], starts)
     voted = set(train.labelled_rows) - {*inputs.answers.known, *inputs.answers.by_llm}

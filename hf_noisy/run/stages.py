@@ -13,7 +13,6 @@ from ..output.card import write_card
 from ..output.console import tell
 from ..output.hub import Destination
 from ..review.judging import judge
-from ..tasks import TaughtTask
 from ..trainers.processes import join, on_main
 from .confidence import StoredConfidence
 from .config import RunConfig
@@ -76,7 +75,7 @@ def _run(plan: Plan, folder: Path) -> None:
         plan, found["tapt"] = replace(plan, model=encoder), {"perplexity": perplexity}
 
     teacher = None
-    if isinstance(inputs.task, TaughtTask):
+    if inputs.task.has_teacher:
         embedder = plan.embedder()
         teacher, judgement = embedding_together(embedder, lambda: teach(inputs, embedder, plan.seed, plan.unlabelled))
         found["embedder"] = describe_embedder(embedder)

@@ -33,6 +33,7 @@ class Task(ABC):
     # A row has one class. Otherwise it has many labels: one for each word, class or target token.
     one_per_row = False
     has_classes = True
+    has_teacher = False
     # The model's outputs for a label are a softmax over the classes, not a sigmoid for each.
     exclusive = True
     # A prediction has a probability for each class.
@@ -41,6 +42,8 @@ class Task(ABC):
     # The main metric, and the one that is watched in training.
     metric: str
     watched: str
+    # What accuracy counts, if not rows of one class each.
+    accuracy_unit = ""
     # What a checkpoint is chosen by, if the watched metric would overlook rare classes.
     chosen_by = ""
     # The default model, if it is the same whatever the texts, and else whether it must keep the letters' case.
@@ -78,6 +81,10 @@ class Task(ABC):
         """How many values one label can take."""
         return len(classes) if self.exclusive else 2
 
+    def choices(self, examples: Examples) -> list[str]:
+        """The classes of which a row has exactly one. There are none if its label has several parts."""
+        return []
+
     def check_one_class(self, flag: str) -> None:
         """Refuse an option that is only for one class per row."""
         if not self.one_per_row:
@@ -93,6 +100,8 @@ class Task(ABC):
 
 class TaughtTask(Task):
     """A task that has a teacher, which takes the labels of all rows as one flat array."""
+
+    has_teacher = True
 
     def taught(self) -> "TaughtTask":
         return self

@@ -23,7 +23,7 @@ class MultiLabelClassification(TaughtTask):
     exclusive, has_probabilities = False, True
 
     metric = watched = "micro_f1"
-    chosen_by = "macro_f1"
+    chosen_by, accuracy_unit = "macro_f1", " of whole sets"
     unaided = "similar rows show which classes are missing or spurious"
 
     editor = "ticks"

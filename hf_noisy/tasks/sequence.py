@@ -42,6 +42,9 @@ class Classification(TaughtTask):
 
         return ClassTeacher
 
+    def choices(self, examples: Examples) -> list[str]:
+        return examples.classes
+
     def sizes(self, examples: Examples) -> np.ndarray:
         return np.ones(len(examples), int)
 

@@ -12,7 +12,6 @@ from ..errors import InputError
 from ..modeling.fitted_head import cross_entropy
 from ..modeling.rows import as_dataset
 from ..modeling.sampling import Draw, RowPreparer, without_marks
-from ..tasks import TaughtTask
 from .classification import ClassificationTrainer
 from .config import ClassifierConfig
 
@@ -70,7 +69,6 @@ class RelabelTrainer(ClassificationTrainer):
         super()._read_labels()
         self._require_rows("RelabelTrainer")
         self.trusted_dataset = self._prepare_dataset(self.trusted_dataset, "trusted_dataset")
-        assert isinstance(self.task, TaughtTask)
         if self.soft_targets is not None:
             self._check_targets(self.soft_targets)
         elif not (self.task.unaided or self._answered().any() or self.trusted_dataset):

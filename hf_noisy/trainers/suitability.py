@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ..errors import InputError
-from ..tasks import TASKS, Task, TaughtTask
+from ..tasks import TASKS, Task
 
 
 def _has_matrix(task: Task) -> bool:
@@ -17,7 +17,7 @@ _NEEDS: dict[str, Callable[[Task], bool]] = {
     "learned_matrix": _has_matrix,
     # It forgets the labels with the largest loss, and among tags those would be the entities.
     "co_teaching": lambda task: task.one_per_row,
-    "relabel": lambda task: isinstance(task, TaughtTask),
+    "relabel": lambda task: task.has_teacher,
 }
 
 

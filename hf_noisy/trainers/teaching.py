@@ -13,7 +13,6 @@ from ..constants import IGNORE_INDEX
 from ..modeling.encodings.base import token_encodings
 from ..modeling.rows import column_names, read_column
 from ..modeling.wrapper import stock_model
-from ..tasks import TaughtTask
 from ..teacher import AllowedClasses, Lesson
 from .long_texts import LongTextTrainer
 
@@ -46,7 +45,7 @@ class TeachingTrainer(LongTextTrainer):
 
     def _can_be_taught(self) -> bool:
         """Whether there are texts to read, and a pretrained encoder to embed them."""
-        if not (len(self.labels) and isinstance(self.task, TaughtTask)):
+        if not (len(self.labels) and self.task.has_teacher):
             return False
         names, by_word = column_names(self.train_dataset), self.encoding.by_word
         return (
@@ -75,7 +74,6 @@ class TeachingTrainer(LongTextTrainer):
     @cached_property
     def lesson(self) -> Lesson:
         """The teacher's conclusions about the training labels. They are worked out on first use."""
-        assert isinstance(self.task, TaughtTask)
         rows, encoding, vectors = self.train_dataset, self.encoding, self._vectors
         texts = encoding.texts(rows, self.processing_class)
         drawn = [as_name(value).lower() for value in read_column(rows, "drawn")]
@@ -89,7 +87,7 @@ class TeachingTrainer(LongTextTrainer):
         kept = [row for row, text in enumerate(texts) if text is not None]
         if len(kept) < len(texts):
             texts, drawn, vectors = [texts[row] for row in kept], [drawn[row] for row in kept], vectors[kept]
-        teacher = self.task.teacher().prepare(texts, vectors, labels, encoding.classes, seed=self.args.seed)
+        teacher = self.task.taught().teacher().prepare(texts, vectors, labels, encoding.classes, seed=self.args.seed)
         answers = AllowedClasses.from_marks(labels, teacher.starts, marks, corrections, drawn, teacher.choices)
         lesson, count = teacher.update(answers), len(self.labels)
         return replace(lesson, posterior=lesson.posterior[:count], unanswered=lesson.unanswered[:count])

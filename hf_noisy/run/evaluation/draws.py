@@ -18,7 +18,6 @@ from ...data.examples import digest
 from ...labels.answers import Answers
 from ...labels.line import Line
 from ...labels.record import Record
-from ...labels.sample import Sample, given_classes
 from ...maths.drawing import draw_order
 from ...tasks import task_named
 from .scores import Checked
@@ -60,7 +59,7 @@ class Reviewed(NamedTuple):
 def reviewed_sample(design: Design, record: Record, answers: Answers) -> Reviewed:
     """An answer on a row that a person chose would bias the scores, and is left out unless every row has one."""
     scored, lines, labels = np.flatnonzero(design.rates), record.lines, record.examples.labels
-    at_random = Sample.of(given_classes(labels), answers, one_per_row=task_named(record.examples.task).one_per_row)
+    at_random = task_named(record.examples.task).sample(record.examples, answers)
     rates = _drawn_rates(design, lines)
     rates[[row for row in at_random.checked().even_rows if not rates[row]]] = 1
     if set(scored.tolist()) <= answers.verdicts.keys():

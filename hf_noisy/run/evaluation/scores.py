@@ -52,7 +52,7 @@ def score(rows: Examples, models: Sequence[Guesses], checked: Checked) -> dict[s
     if len(models) > 1:
         found |= _flat("difference", whole.difference())
     by_class, claimed = _true_scores(rows, models, checked, rows.claims, of_classes=True)
-    if not task.one_per_row:
+    if task.metric not in found:
         found |= _flat(task.metric, by_class.f1())
     names, classes = np.unique([name for name, _ in claimed], return_inverse=True)
     found["by_class"] = {

@@ -7,7 +7,6 @@ from typing import Any
 from ...constants import BETA_MODES
 from ...flags import flag, option_names
 from ...labels.sample import FAIR_SAMPLE
-from ...tasks import TaughtTask
 from ...trainers.config import ClassifierConfig
 from ...trainers.methods import METHODS
 from ..inputs import Inputs
@@ -15,7 +14,7 @@ from ..inputs import Inputs
 
 def validation_can_teach(inputs: Inputs) -> bool:
     enough = len(inputs.validation or ()) >= 2 * FAIR_SAMPLE
-    return isinstance(inputs.task, TaughtTask) and inputs.trusted_validation and enough
+    return inputs.task.has_teacher and inputs.trusted_validation and enough
 
 
 def choose_method(inputs: Inputs, options: Mapping[str, Any], *, has_matrix: bool) -> tuple[str, str]:
@@ -32,7 +31,7 @@ def choose_method(inputs: Inputs, options: Mapping[str, Any], *, has_matrix: boo
         agrees = name == robust or all(options.get(key, value) == value for key, value in method.settings.items())
         if agrees and (given := [key for key in options if key in own]):
             return name, f"{flag(given[0])} belongs to it"
-    if not isinstance(inputs.task, TaughtTask):
+    if not inputs.task.has_teacher:
         return "fixed", "it can pass over a target that does not fit its text"
     if inputs.answers.count:
         return "relabel", "the reviewed rows show which of the other labels are wrong"

@@ -44,7 +44,7 @@ def calibrate(
     Returns what `metrics.json` says of it, and what the model's folder is to keep.
     """
     task, train, predictor = inputs.task, inputs.train, predictor_of(trainer)
-    if not (task.one_per_row or train.has_sets):
+    if not task.has_probabilities:
         return None, None
     firsts = np.unique(train.first_copy).tolist()
     _, rows = split_off(firsts, min(len(firsts), max(_ROWS, _ROWS_A_CLASS * len(train.classes))))
@@ -54,7 +54,7 @@ def calibrate(
 
     def trusted(examples: Examples | None, is_trusted: bool) -> tuple[np.ndarray, np.ndarray]:
         """The logits and the true classes of rows that the model has not trained on."""
-        if not (task.one_per_row and is_trusted and examples and (unseen := unseen_rows(examples, train))):
+        if not (task.exclusive and is_trusted and examples and (unseen := unseen_rows(examples, train))):
             return logits[:0], np.zeros(0, int)
         return predictor.logits(unseen.text_columns), np.array(unseen.labels)
 
@@ -63,7 +63,7 @@ def calibrate(
     if len(validation[1]) >= _FEWEST_ROWS:
         scale = fit_scale(validation[0], np.eye(len(train.classes))[validation[1]])
         evidence = f"{len(validation[1]):,} trusted validation rows"
-    elif task.one_per_row and teacher is not None and teacher.lesson.calibrated:
+    elif teacher is not None and teacher.lesson.calibrated:
         # The model knows an answered row by heart. Of the others, the teacher says how likely each class is.
         posterior = teacher.lesson.posterior[rows]
         if (is_open := ~np.isin(rows, teacher.answers.rows)).sum() >= _FEWEST_ROWS:

@@ -8,7 +8,6 @@ import numpy as np
 from ...constants import IGNORE_INDEX
 from ...data.examples import Examples
 from ...maths.ranking import reduce_rows
-from ...tasks import TaughtTask
 from ...teacher import Teacher, restricted
 from ...trainers.classification import ClassificationTrainer
 from ...trainers.methods import METHODS
@@ -23,9 +22,9 @@ _GENERATED = 500
 
 def score_labels(plan: Plan, teacher: Teacher | None, trainer: ClassificationTrainer) -> LabelScores:
     """A student that learned from the given labels counts as much as the teacher. Call this on every process."""
-    task, train = plan.inputs.task, plan.inputs.train
-    if teacher is None or not isinstance(task, TaughtTask):
-        return score_targets(trainer, train, trainer.score_labels())
+    if teacher is None:
+        return score_targets(trainer, plan.inputs.train, trainer.score_labels())
+    task, train = plan.inputs.task.taught(), plan.inputs.train
     starts = task.starts(train)
     weight = teacher.lesson.student_weight if plan.follows_teacher else 0.5
     if not weight:

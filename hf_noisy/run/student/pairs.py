@@ -87,7 +87,9 @@ class PairReading:
 
         # A step then moves a token's score by about as much in a model of any size.
         width = keys.in_features
-        rates = [(keys, 2 / width / math.sqrt(width / network.config.num_attention_heads))]
+        rates: list[tuple[torch.nn.Module, float]] = [
+            (keys, 2 / width / math.sqrt(width / network.config.num_attention_heads))
+        ]
         if types := getattr(network.base_model.embeddings, "token_type_embeddings", None):
             rates.append((types, _TYPE_RATE))
         batch = {

@@ -11,7 +11,6 @@ import numpy as np
 from ...data.examples import Examples, Label
 from ...losses import lowest_safe_beta
 from ...output.console import tell
-from ...tasks import TaughtTask
 from ...teacher import Teacher
 from ...trainers.classification import ClassificationTrainer
 from ..inputs import with_validation
@@ -129,8 +128,9 @@ def _commonest(trainer: ClassificationTrainer, rows: Examples) -> dict[str, Any]
 
 
 def _training_scores(trainer: ClassificationTrainer, rows: Examples) -> dict[str, dict[str, Any]]:
-    if not isinstance(task := trainer.task, TaughtTask):
+    if not trainer.task.has_teacher:
         return {}
+    task = trainer.task.taught()
     beliefs, labelled = trainer.mean_beliefs()[0], rows.select(rows.labelled_rows)
     return class_scores(labelled, task.labels_of(beliefs[trainer.labels >= 0], task.starts(labelled)))
 
