@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..cells import name_key
 from ..errors import InputError, listing, quoted
-from .fitted_head import macro_f1, one_hot
+from .fitted_head import agreement, macro_f1, one_hot
 
 # From no weights to those that make all classes weigh the same.
 _POWERS = (0.0, 0.25, 0.5, 0.75, 1.0)
@@ -28,11 +28,15 @@ def balancing(targets: Tensor, power: float = 1.0) -> Tensor:
 
 
 def needed(held_out: Tensor, targets: Tensor) -> Tensor | None:
-    """The balance that gives the best macro F1, if the `held_out` logits name some class less than half as often."""
+    """The best balance, if the `held_out` logits name some class less than half as often as the `targets` do.
+
+    It must gain more macro F1 than it costs accuracy: a class may be passed over because its labels are wrong.
+    """
     counts = targets.sum(0)
     if not ((counts >= _FEWEST_ROWS) & (one_hot(held_out).sum(0) < counts / 2)).any():
         return None
-    scores = {power: macro_f1(held_out + balancing(targets, power).log(), targets) for power in _POWERS}
+    shifted = {power: held_out + balancing(targets, power).log() for power in _POWERS}
+    scores = {power: macro_f1(logits, targets) + agreement(logits, targets) for power, logits in shifted.items()}
     best = max(scores, key=scores.__getitem__)
     return balancing(targets, best) if scores[best] > scores[0] + _WORTHWHILE_GAIN else None
 

@@ -101,9 +101,8 @@ def _begin(
     if course.halves:
         assert isinstance(teacher, ClassTeacher)
         testimony = train_halves(stages, teacher)
-    return Trained(
-        replace(plan, course=course._replace(compares=bool(pairs))), teacher, trainer, rows, start, testimony
-    )
+    plan = replace(plan, course=course._replace(compares=bool(pairs)))
+    return Trained(plan, teacher, trainer, rows, start, testimony)
 
 
 def _promise(student: Trained) -> float:
@@ -126,8 +125,9 @@ def _heard(student: Trained) -> Trained:
 
 def _finished(student: Trained, side: Path) -> Trained:
     plan, teacher, trainer, *_ = student
-    if teacher is not None and keeps_labels(plan):
+    if teacher is not None and keeps_labels(plan) and trainer.class_weights is None:
         # Wrong labels gather in the common classes, and a student that has learned them is too sure of those.
+        # Class weights have done this already.
         trainer.shift_logits(-np.log(common_discounts(teacher.labels, teacher.choices)))
     if teacher is not None and plan.course.answer_epochs and is_unwatched(plan, trainer):
         targets = student_targets(plan, teacher, teacher.lesson.targets)
