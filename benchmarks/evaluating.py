@@ -20,6 +20,7 @@ from sklearn.metrics import roc_auc_score
 
 import hf_noisy
 from hf_noisy.data.config import LabelConfig
+from hf_noisy.maths.calibration import assured_precision
 from hf_noisy.maths.drawing import draw_order, draw_rates
 from hf_noisy.maths.true_scores import wilson
 from hf_noisy.run.evaluation.reading import Trial
@@ -31,6 +32,7 @@ from .figures import Table, figure, values
 
 SETS = ("noisy_ag_news", "cebab_stars", "dynasent_llm")
 TRAINING_ROWS, TEST_ROWS, ANSWERS, DRAWS = 2500, 1000, 100, 500
+TRUSTED_ROWS = 500
 PRECISIONS = (0.7, 0.8, 0.9, 0.95)
 
 
@@ -69,8 +71,10 @@ def confidence_of_run(args: argparse.Namespace, name: str, seed: int, folder: Pa
         "accuracy": right.mean(),
         "error": calibration_error(confidence, right),
         "error_before": calibration_error(softmax(logits, axis=1).max(1), right),
+        "confidence": float(confidence.mean()),
         "estimate": run.metrics["estimates"]["accuracy"],
         "kept": {},
+        "with_trusted_rows": precision_from_trusted_rows(confidence, right),
     }
     for precision in PRECISIONS:
         try:
@@ -78,6 +82,19 @@ def confidence_of_run(args: argparse.Namespace, name: str, seed: int, folder: Pa
         except hf_noisy.InputError:
             continue
         found["kept"][precision] = {"share": kept.mean(), "right": right[kept].mean() if kept.any() else None}
+    return found
+
+
+def precision_from_trusted_rows(confidence: np.ndarray, right: np.ndarray) -> dict[float, dict[str, int]]:
+    """In how many draws of trusted rows a precision is accepted, and in how many the other rows are within a point."""
+    found = {precision: {"accepted": 0, "held": 0} for precision in PRECISIONS}
+    for seed in range(DRAWS):
+        trusted, others = np.split(np.random.default_rng(seed).permutation(len(right)), [TRUSTED_ROWS])
+        thresholds, assured = assured_precision(confidence[trusted], right[trusted])
+        for precision in (one for one in PRECISIONS if assured.max() >= one):
+            kept = others[confidence[others] >= thresholds[assured >= precision].min()]
+            found[precision]["accepted"] += 1
+            found[precision]["held"] += bool(right[kept].sum() >= (precision - 0.01) * len(kept))
     return found
 
 
@@ -174,12 +191,16 @@ def calibration() -> Table:
 
 
 def precision_kept() -> Table:
-    yield ["`--precision`", "runs that accept it", "rows kept, %", "right, %"]
+    yield ["`--precision`", "runs that accept it", "rows kept, %", "right, %", "draws that accept it", "hold it, %"]
     runs = results("runs").values()
     for precision in map(str, PRECISIONS):
         kept = [run["kept"][precision] for run in runs if precision in run["kept"]]
         spans = (span([one[key] for one in kept if one[key] is not None]) for key in ("share", "right"))
-        yield [precision, f"{len(kept)} of {len(runs)}", *spans]
+        accepted, held = (
+            sum(run["with_trusted_rows"][precision][key] for run in runs) for key in ("accepted", "held")
+        )
+        drawn = [f"{accepted:,} of {DRAWS * len(runs):,}", f"{100 * held / accepted:.0f}" if accepted else "–"]
+        yield [precision, f"{len(kept)} of {len(runs)}", *spans, *drawn]
 
 
 def span(shares: list[float]) -> str:

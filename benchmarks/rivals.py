@@ -160,9 +160,10 @@ def against_rivals() -> Table:
 
 def time_against_stock() -> Table:
     yield ["nothing corrected", "data sets", "CPU time, as a share of stock `Trainer`'s", "from", "to"]
-    for way, title in (("plain", RIVALS["plain"]), ("ours", "hf_noisy")):
-        times = ([score(name, one, 0, "cpu_seconds") for one in (way, "stock")] for name in KINDS)
-        if ratios := [own / stock for own, stock in times if own and stock]:
+    times = {name: [score(name, way, 0, "cpu_seconds") for way in ("ours", "stock")] for name in KINDS}
+    for title, is_paired in (("single texts", False), ("pairs", True)):
+        own = (both for name, both in times.items() if KINDS[name].title.startswith("pairs") == is_paired)
+        if ratios := [ours / stock for ours, stock in own if ours and stock]:
             yield [title, str(len(ratios)), *(f"{one(ratios):.2f}" for one in (geometric_mean, min, max))]
 
 
