@@ -185,3 +185,9 @@ def test_auto_weights_are_for_a_class_that_is_passed_over():
     common, rare = class_weights.needed(held_out, targets)
     assert rare > 2 * common
     assert class_weights.needed(5 * targets, targets) is None
+
+
+def test_a_class_whose_labels_say_nothing_of_the_texts_gets_no_weight():
+    targets = torch.eye(2)[(torch.arange(2000) % 5 == 0).long()]
+    held_out = torch.stack([torch.zeros(2000), torch.randn(2000, generator=torch.manual_seed(0)) / 2 - 1.4], 1)
+    assert class_weights.needed(held_out, targets) is None

@@ -169,3 +169,12 @@ def test_answers_that_confirm_every_label_get_no_stage_and_a_dropped_row_gets_no
     }
     hf_noisy.fit(plain(rows), "mapped", model=tiny(), **options)
     assert stages["answers"][0] and not any(rows[row]["gold"] == "tech" for row in stages["answers"][0])
+
+
+@pytest.mark.parametrize(("weights", "shifts"), [("none", 1), ("balanced", 0)])
+def test_common_classes_are_discounted_once(tiny, stages, monkeypatch, weights, shifts):
+    seen = []
+    monkeypatch.setattr("hf_noisy.trainers.head_start.HeadStartTrainer.shift_logits", lambda _, by: seen.append(by))
+    monkeypatch.setattr(course, "fine_tuning_failed", lambda *_: False)
+    hf_noisy.fit(plain(make_rows(210, rule=True)), "run", model=tiny(), class_weights=weights, **QUICK)
+    assert [by.argmin() for by in seen] == [0] * shifts, "the rule makes food the commonest class"
