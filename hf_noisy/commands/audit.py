@@ -16,7 +16,6 @@ from ..run.reading import describe_inputs, read_inputs
 from ..run.storage.folder import AUDIT, METRICS, RunFolder
 from ..run.storage.workspace import begun_with, check_folder, claimed
 from ..run.summary import show_run
-from ..tasks import TaughtTask
 from ..trainers.processes import join, on_main
 
 
@@ -29,10 +28,7 @@ class AuditConfig(FolderConfig, DataConfig):
     use_cpu: bool = option(False, "leave a GPU alone")
 
     def check(self) -> None:
-        if not isinstance(self.task_facts, TaughtTask):
-            raise InputError(
-                f"An audit cannot judge {self.task_facts.label}. Use `hf-noisy train`, which ranks these labels too."
-            )
+        self.task_facts.taught()
         if not isinstance(self.model, str | os.PathLike | None):
             raise InputError("model must be a Hub name or a folder.")
         check_range("seed", self.seed, 0, 2**32 - 1)
@@ -54,8 +50,7 @@ def audit(config: AuditConfig) -> RunFolder:
     check_folder(folder, resume=unfinished)
     first_labels = partial(with_first_labels, model=config.model, use_cpu=config.use_cpu)
     inputs, started = read_inputs(config, first_labels), time.monotonic()
-    task = inputs.task
-    assert isinstance(task, TaughtTask)
+    task = inputs.task.taught()
     if inputs.trusted_validation:
         inputs = replace(inputs, trusted=inputs.validation)
     describe_inputs(inputs)

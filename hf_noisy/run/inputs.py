@@ -11,7 +11,7 @@ from ..data.examples import Examples, digest
 from ..labels.answers import Answers
 from ..labels.record import Record
 from ..labels.reviewers import Weighing
-from ..labels.sample import Sample, given_classes
+from ..labels.sample import Sample
 from ..review.judging import Judgement
 from ..tasks import Task, task_named
 
@@ -52,7 +52,7 @@ class Inputs:
     def sample(self) -> Sample:
         if self.judgement:
             return self.judgement.sample
-        return Sample.of(given_classes(self.train.labels), self.answers, one_per_row=self.task.one_per_row).checked()
+        return self.task.sample(self.train, self.answers).checked()
 
     @property
     def weighing(self) -> Weighing:

@@ -62,8 +62,7 @@ class Predictions:
     def __init__(self, model: Served, data: Any, config: PredictionConfig) -> None:
         check_range("batch_size", config.batch_size, 1)
         self.model, self.config, task = model, config, model.task
-        self.by_class = task.one_per_row or task.examples.has_sets
-        if (config.probabilities or config.threshold is not None) and not self.by_class:
+        if (config.probabilities or config.threshold is not None) and not task.has_probabilities:
             raise InputError(f"--probabilities and --threshold are for classes, and this model gives {task.label}.")
         if config.precision is not None:
             _check_precision(config, task)
@@ -105,7 +104,7 @@ class Predictions:
         task, classes = self.model.task, self.model.classes
         texts = [list(column) for column in zip(*(rows[row][1] for row in filled), strict=True)]
         with self.model.in_use(self.config.batch_size) as predictor:
-            if self.by_class:
+            if task.has_probabilities:
                 labels, numbers = self._classify(predictor, texts)
             else:
                 labels, *numbers = task.encoding()(classes).predict(predictor, texts)
@@ -134,8 +133,7 @@ class Predictions:
 
 
 def _check_precision(config: PredictionConfig, task: Task) -> None:
-    if not task.one_per_row:
-        raise InputError(f"--precision is for one class per row, and this model gives {task.label}.")
+    task.check_one_class("--precision")
     if config.threshold is not None:
         raise InputError("--precision chooses the threshold itself. Leave out --threshold.")
     if not isinstance(config.precision, float) or not 0 < config.precision < 1:

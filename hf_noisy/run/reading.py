@@ -44,8 +44,8 @@ def read_inputs(config: DataConfig, first_labels: Relabel | None = None, begun: 
             "--trusted-validation says that the validation labels are right, but there is no --validation."
         )
 
-    if config.ordered is not None and not task.one_per_row:
-        raise InputError(f"--ordered is for one class per row, and the task has {task.label}. Leave it out.")
+    if config.ordered is not None:
+        task.check_one_class("--ordered")
 
     record = _read_record(config, files["train"], first_labels, begun)
     train = record.examples

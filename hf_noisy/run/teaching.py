@@ -61,8 +61,9 @@ def teach(
     inputs: Inputs, embedder: "Embedder", seed: int, unlabelled: Examples | None = None
 ) -> tuple[Teacher, Judgement]:
     """A teacher of the training rows, then of any trusted rows, which count as answers, and then of `unlabelled`."""
-    assert isinstance(inputs.task, TaughtTask)
-    teacher = _prepared(inputs.task, inputs.train, embedder, seed, [*filter(None, [inputs.trusted, unlabelled])])
+    teacher = _prepared(
+        inputs.task.taught(), inputs.train, embedder, seed, [*filter(None, [inputs.trusted, unlabelled])]
+    )
     if inputs.order:
         teacher.declare_order(inputs.order)
     if scale := scale_of(teacher):
