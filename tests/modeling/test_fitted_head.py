@@ -17,7 +17,7 @@ from hf_noisy import NoisyModel
 from hf_noisy.errors import InputError
 from hf_noisy.modeling import class_weights
 from hf_noisy.modeling.embedder import Embedder
-from hf_noisy.modeling.fitted_head import FoldedRegression, fit_head
+from hf_noisy.modeling.fitted_head import FoldedRegression, fit_head, macro_f1
 from hf_noisy.modeling.head_layers import HeadLayers
 from hf_noisy.modeling.mean_layer import add_mean_layer
 
@@ -187,7 +187,9 @@ def test_auto_weights_are_for_a_class_that_is_passed_over():
     assert class_weights.needed(5 * targets, targets) is None
 
 
-def test_a_class_whose_labels_say_nothing_of_the_texts_gets_no_weight():
+def test_a_class_whose_labels_say_nothing_of_the_texts_gets_less_weight_than_macro_f1_would_give():
     targets = torch.eye(2)[(torch.arange(2000) % 5 == 0).long()]
     held_out = torch.stack([torch.zeros(2000), torch.randn(2000, generator=torch.manual_seed(0)) / 2 - 1.4], 1)
-    assert class_weights.needed(held_out, targets) is None
+    chosen, heavier = class_weights.needed(held_out, targets), class_weights.balancing(targets, 0.75)
+    assert chosen[1] < heavier[1]
+    assert macro_f1(held_out + chosen.log(), targets) < macro_f1(held_out + heavier.log(), targets)
