@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -71,21 +72,23 @@ class TaggedSentences(Examples):
 
     @classmethod
     def _read_labels(cls, table: Table, columns: Columns, cells: Iterable[LabelCell]) -> tuple[list[str], list[Label]]:
-        types, rows = ClassNames(table, columns), list[tuple[list[Span] | None, int]]()
+        types, rows = ClassNames(table, columns), list[tuple[list[Span] | None, int, list[int]]]()
         for place, text, cell in cells:
             if spans := read_spans(cell, length := len(text.split()), table, place):
                 spans = [
                     span if span.type == UNKNOWN else span._replace(type=types.add(span.type, place)) for span in spans
                 ]
-            rows.append((spans, length))
+            rows.append((spans, length, _begun_unseen(cell, spans or [])))
         classes, ids = settle_tags(types)
 
-        def label(spans: list[Span] | None, length: int) -> Label:
+        def label(spans: list[Span] | None, length: int, begun: list[int]) -> Label:
             if spans is None:
                 return IGNORE_INDEX
             tags = [0] * length
             for start, end, kind in spans:
                 tags[start:end] = [ids[kind], *[ids[kind] + 1] * (end - start - 1)]
+            for start in begun:
+                tags[start] += 1
             return tuple(tags)
 
         return classes, [label(*row) for row in rows]
@@ -174,6 +177,13 @@ def read_spans(cell: Any, words: int, table: Table, place: int) -> list[Span] | 
     except InputError as error:
         raise InputError(f"{table.where(place)}: {error}") from None
     return None if spans and sum(span.type == UNKNOWN for span in spans) == words else spans
+
+
+def _begun_unseen(cell: Any, spans: list[Span]) -> list[int]:
+    """The words that go on with a span which began on an unknown word, and so keep their `I-`."""
+    starts = [b.start for a, b in pairwise(spans) if a.end == b.start and a.type == UNKNOWN != b.type]
+    tags = _items(cell) if starts else []
+    return [start for start in starts if as_text(tags[start]).strip()[0].upper() in "IEL"]
 
 
 def settle_tags(types: ClassNames) -> tuple[list[str], dict[str, int]]:

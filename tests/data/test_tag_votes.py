@@ -192,3 +192,40 @@ def test_a_word_may_be_unknown_in_every_layout():
         assert (examples.labels, examples.label_name(0)) == ([(1, 0, -100)], "[Ada](PER) left [Jos](?)")
     assert examples.parse(0, "[Ada](PER) left [Jos](?)", examples.classes.index) == (1, 0, -100)
     assert examples.with_classes(["B-PER", "I-PER", "O"]).labels == [(0, 2, -100)]
+
+
+def test_a_word_on_each_row_may_have_a_column_for_each_source(lines):
+    rows = [
+        {"sentence_id": at, "word": word, **{line["worker"]: line["tags"][place] for line in lines[at : at + 3]}}
+        for at in (0, 3)
+        for place, word in enumerate(lines[at]["tokens"])
+    ]
+    examples = read([row | {"w3": "NA"} for row in rows], "token", vote_columns="w?")
+    assert (shown(rows, "token", vote_columns="w?"), said(examples)) == (JOINED, SAID)
+    plain = [{"sentence_id": row["sentence_id"], "word": row["word"], "tag": row["w0"]} for row in rows]
+    assert len(read_held_out_examples(plain, examples, "test")) == len(read_held_out_examples(rows, examples, "test"))
+
+
+@pytest.mark.parametrize("absent", ["NA", "n/a", "-", "ABSTAIN", "", None, []])
+def test_a_source_may_abstain_on_a_sentence(absent):
+    rows = [{"text": "to Jos", "a": "O B-LOC", "b": absent}, {"text": "to Oyo", "a": "O B-LOC", "b": "O B-LOC"}]
+    assert said(read(rows, "token", vote_columns="a,b")) == [[("a", "Jos (LOC)")], [(s, "Oyo (LOC)") for s in "ab"]]
+
+
+def test_votes_without_names_are_told_apart_by_their_place():
+    rows = [{"tokens": ["to", "Jos"], "votes": [None, ["O", "B-LOC"], ["O", "O"]]}]
+    assert said(read(rows, "token")) == [[("source 2", "Jos (LOC)"), ("source 3", "(none)")]]
+
+
+def test_a_missing_flag_is_named():
+    votes = {"a": ["O", "B-LOC"], "b": ["O", "O"]}
+    with pytest.raises(InputError, match="if each is a source, add --vote-columns 'a,b'"):
+        read([{"tokens": ["to", "Jos"], **votes}], "token")
+    with pytest.raises(InputError, match="for votes on tags, add --task token"):
+        read([{"tokens": ["to", "Jos"], "votes": votes}])
+
+
+def test_a_span_may_begin_on_an_unknown_word():
+    tags = ["?", "I-PER", "?", "B-LOC", "O", "I-LOC"]
+    examples = read([{"tokens": list("abcdef"), "tags": tags}], "token")
+    assert examples.as_cell(examples.labels[0], examples.classes) == [*tags[:-1], "B-LOC"]

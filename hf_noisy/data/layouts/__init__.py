@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from ..votes.tags import holds_tags, votes_in
 from .argilla import read_argilla
 from .chats import read_chats
 from .class_columns import flag_columns, read_class_columns, read_class_mappings
@@ -17,7 +18,7 @@ from .potato import read_potato
 from .prodigy import read_prodigy
 from .reading import Reading
 from .turk import read_batch
-from .word_rows import holds_tags, read_word_rows
+from .word_rows import read_word_rows
 from .workers import read_workers
 
 # Each reader gets what the one before it made, so that a tool's export may go on to be read as offsets.
@@ -59,9 +60,12 @@ def laid_out(reading: Reading) -> Reading:
 
 def other_task(reading: Reading) -> str:
     """Where the labels' column is not clear: advice, if the table has the layout of another task."""
+    tagged = [] if reading.kind.has_tags else [cells for cells in reading.sample.values() if holds_tags(cells)]
+    if any(votes_in(cell) for cells in tagged for cell in cells):
+        return "Or, for votes on tags, add --task token."
     if reading.label_column is not None or reading.config.layout_flags:
         return ""
-    if not reading.kind.has_tags and any(map(holds_tags, reading.sample.values())):
+    if tagged:
         return "Or, for a tag on each word, add --task token."
     if not reading.kind.has_sets and len(flag_columns(reading)) > 1:
         return "Or, if each column of 0 and 1 is a class, add --task multilabel."

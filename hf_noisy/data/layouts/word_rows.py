@@ -8,7 +8,9 @@ from ...cells import as_list, as_text, name_key
 from ...errors import InputError, quoted
 from ..columns import may_be_guessed
 from ..conll import GROUP_NAME, HOW_TO_TAG, TAG, TAG_OR_UNKNOWN
-from ..table import Record, column_key, is_blank
+from ..table import Record, column_key
+from ..votes.reading import for_held_out, matching_columns
+from ..votes.tags import abstains, holds_tags
 from .reading import Reading
 from .workers import worker_column
 
@@ -21,12 +23,11 @@ _Row = tuple[int, dict[str, Any]]
 def read_word_rows(reading: Reading) -> Reading | None:
     if not reading.kind.has_tags or reading.table.layout.by_character or (found := _find_columns(reading)) is None:
         return None
-    table, (word, tag) = reading.table, found
+    table, (word, tags) = reading.table, found
     row_id = table.find(reading.named.id) if reading.named.id else None
     who = (reading.source_column or worker_column(table)) if reading.labelled else None
-    if (
-        keys := _sentence_keys(reading, [name for name in table.columns if name not in (*found, who)], row_id)
-    ) is None:
+    others = [name for name in table.columns if name not in (word, *tags, who)]
+    if (keys := _sentence_keys(reading, others, row_id)) is None:
         if not reading.labelled:
             return None
         raise InputError(
@@ -48,36 +49,41 @@ def read_word_rows(reading: Reading) -> Reading | None:
             resumed += [place] * (key in seen)
             seen.add(key)
             words = [as_text(row[word]) for _, row in rows]
-            yield place, [words, *([_tags(reading, rows, tag)] if tag else []), *map(first.get, kept)]
+            yield place, [words, *(_tags(reading, rows, name) for name in tags), *map(first.get, kept)]
         table.warn(resumed, "the id of an earlier sentence", "A new one starts there. Were the rows sorted?")
 
-    columns = [*filter(None, (word, tag)), *kept]
-    return reading.remade(columns, read, original=table, by_word=True).settling(text=word, label=tag)
+    made = reading.remade([word, *tags, *kept], read, original=table, by_word=True)
+    return made.settling(text=word, label=tags[0] if len(tags) == 1 else None)
 
 
-def holds_tags(cells: list[Any]) -> bool:
-    tags = [as_text(tag).strip() for cell in cells for tag in as_list(cell) or as_text(cell).split()[:1]]
-    return any(map(TAG.fullmatch, tags)) and all(map(TAG_OR_UNKNOWN.fullmatch, tags))
-
-
-def _find_columns(reading: Reading) -> tuple[str, str | None] | None:
-    """The columns of the words and of any tags, if their cells hold one each."""
+def _find_columns(reading: Reading) -> tuple[str, list[str]] | None:
+    """The column of the words and those of any tags or votes, if their cells hold one each."""
     table, named, sample = reading.table, reading.named, reading.sample
-    tag, word = None, table.find(named.text) if named.text else table.first_of(_WORDS)
+    tags, word = list[str](), table.find(named.text) if named.text else table.first_of(_WORDS)
     if reading.labelled:
-        tagged = [name for name, cells in sample.items() if may_be_guessed(name) and holds_tags(cells)]
-        guessed = table.first_of(_TAGS) or (tagged[0] if len(tagged) == 1 else None)
-        tag = table.find(named.label) if named.label else guessed
+        tags = _tag_columns(reading)
+        cells = (cell for name in tags for cell in sample[name])
         # A type may have a space in it, but no further tag follows.
-        if tag is None or any(as_list(c) or any(map(TAG.fullmatch, as_text(c).split()[1:])) for c in sample[tag]):
+        if not tags or any(as_list(c) or any(map(TAG.fullmatch, as_text(c).split()[1:])) for c in cells):
             return None
         if word is None and not named.text:
-            variety = {name: sum(map(_has_letters, set(map(as_text, sample[name])))) for name in sample if name != tag}
+            others = (name for name in sample if name not in tags)
+            variety = {name: sum(map(_has_letters, set(map(as_text, sample[name])))) for name in others}
             word = max(variety, key=variety.__getitem__, default=None)
-    if word in (None, tag):
+    if word is None or word in tags:
         return None
-    sentences = sum(len(as_text(cell).split()) > 1 or as_list(cell) is not None for cell in sample[str(word)])
-    return None if sentences > len(sample[str(word)]) / 2 else (str(word), tag)
+    sentences = sum(len(as_text(cell).split()) > 1 or as_list(cell) is not None for cell in sample[word])
+    return None if sentences > len(sample[word]) / 2 else (word, tags)
+
+
+def _tag_columns(reading: Reading) -> list[str]:
+    table, named, config = reading.table, reading.named, reading.config
+    config = for_held_out(reading.kind, table, named, config) if reading.training else config
+    if voting := matching_columns(table, config.vote_columns, "--vote-columns", named):
+        return voting
+    tagged = [name for name, cells in reading.sample.items() if may_be_guessed(name) and holds_tags(cells)]
+    guessed = table.first_of(_TAGS) or (tagged[0] if len(tagged) == 1 else None)
+    return list(filter(None, [table.find(named.label) if named.label else guessed]))
 
 
 def _has_letters(text: str) -> bool:
@@ -122,7 +128,7 @@ def _or_above(above: str, key: str) -> str:
 
 
 def _tags(reading: Reading, rows: list[_Row], column: str) -> list[str] | None:
-    if all(is_blank(row[column]) for _, row in rows):
+    if all(abstains(row[column]) for _, row in rows):
         return None
     for place, row in rows:
         if not TAG_OR_UNKNOWN.fullmatch((tag := as_text(row[column])).strip()):

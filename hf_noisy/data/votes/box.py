@@ -22,6 +22,7 @@ from .ballots import Votes
 _ABSTAIN = {"abstain", "abstained"}
 # How R, pandas, SQL and people write that a value is missing.
 NOT_AVAILABLE = {"na", "n/a", "n.a.", "<na>", "nan", "null", "\\n", ".", "-", "--", "–", "—"}
+NO_VOTE = _ABSTAIN | NOT_AVAILABLE
 
 
 class BallotBox:

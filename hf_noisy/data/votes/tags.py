@@ -8,16 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...cells import as_name, as_nested, name_key
+from ...cells import as_list, as_name, as_nested, as_text, name_key
 from ...constants import IGNORE_INDEX
-from ...errors import InputError
+from ...errors import InputError, quoted
 from ...maths.spans import UNKNOWN, Span
 from ..class_names import ClassNames
 from ..columns import Columns
+from ..conll import TAG, TAG_OR_UNKNOWN
 from ..entities import as_offsets
 from ..examples import Examples
 from ..table import Record, Table, is_blank
 from ..tagged import read_spans, settle_tags
+from .box import NO_VOTE
 from .gazetteers import mark_spans, source_of, type_of
 from .hints import hint_of_lines
 from .reading import MAJORITY, Rows, find_vote_columns, for_held_out, matching_columns, refusal_of_votes
@@ -40,13 +42,13 @@ def read_tag_votes(
     who = table.require(config.source_column, "Check --source-column.") if config.source_column else None
     if not voting and not who:
         label = table.first_of([named.label] if named.label else [*kind.usual_names[1], "votes"])
-        is_nested = label and any(isinstance(as_nested(cell), dict) for cell in table.sample()[label])
+        is_nested = label and any(votes_in(cell) for cell in table.sample()[label])
         if not is_nested and config.rules is None:
             if config.silent_sources is not None:
                 raise InputError(
                     f"{table.name} has no votes for --silent-sources. Add --vote-columns, or leave it out."
                 )
-            if label and not held_out:
+            if not held_out:
                 _give_hint(kind, table, named)
             return None
         voting = [table.require(named.label, "Check --label-column.")] if named.label else [label] if label else []
@@ -117,9 +119,34 @@ class _Box:
 
 
 def _give_hint(kind: type[Examples], table: Table, named: Columns) -> None:
-    columns = kind.find_columns(table, named)
+    try:
+        columns = kind.find_columns(table, named)
+    except InputError as error:
+        tagged = [name for name, cells in table.sample().items() if holds_tags(cells)]
+        advice = f" Or, if each is a source, add --vote-columns {quoted(','.join(tagged), 200)}."
+        raise InputError(f"{error}{advice * (len(tagged) > 1)}") from None
     if hint := hint_of_lines(table, str(columns.text), list(vars(columns).values())):
         warnings.warn(f"{table.name}: {hint}", stacklevel=2)
+
+
+def votes_in(cell: Any) -> dict[str, Any]:
+    """Each source's tags, if the cell holds several: by name or, in a list of lists, by place."""
+    votes = as_nested(cell)
+    if isinstance(votes, list) and votes and isinstance(next(filter(None, votes), None), list):
+        return {f"source {number}": tags for number, tags in enumerate(votes, 1)}
+    return votes if isinstance(votes, dict) else {}
+
+
+def holds_tags(cells: list[Any]) -> bool:
+    """Whether these cells of a column have tags, or votes on tags, and nothing else."""
+    votes = (vote for cell in cells for vote in votes_in(cell).values() or [cell] if not abstains(vote))
+    tags = [as_text(tag).strip() for vote in votes for tag in as_list(vote) or as_text(vote).split()[:1]]
+    return any(map(TAG.fullmatch, tags)) and all(map(TAG_OR_UNKNOWN.fullmatch, tags))
+
+
+def abstains(cell: Any) -> bool:
+    """No tag is spelled as `NA` and the like are."""
+    return is_blank(cell) or cell in ([], {}) or (isinstance(cell, str) and name_key(cell) in NO_VOTE)
 
 
 def _ballots(rows: Rows, columns: Sequence[str], who: str | None) -> Iterator[tuple[int, int, str, Any]]:
@@ -128,11 +155,10 @@ def _ballots(rows: Rows, columns: Sequence[str], who: str | None) -> Iterator[tu
         named = dict(zip(rows.table.columns, cells, strict=True))
         for column in columns:
             source = column if who is None else as_name(named[who]) or f"(unknown {line + 1})"
-            votes = as_nested(named[column])
-            for name, cell in votes.items() if isinstance(votes, dict) else [(source, named[column])]:
-                if isinstance(cell, dict):
+            for name, cell in (votes_in(named[column]) or {source: named[column]}).items():
+                if cell and isinstance(cell, dict):
                     raise InputError(f"{rows.table.where(place)}: the vote of {name!r} is not a list of tags.")
-                if not is_blank(cell) and cell != []:
+                if not abstains(cell):
                     yield row, place, str(name), cell
 
 
