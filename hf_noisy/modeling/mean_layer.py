@@ -102,3 +102,9 @@ def without_mean_layer(config: Any) -> Any:
         config.num_hidden_layers -= 1
         delattr(config, MEAN_LAYER_KEY)
     return config
+
+
+def remove_mean_layer(model: Any) -> None:
+    if has_mean_layer(model.config) and (layers := layer_stack(model)):
+        del layers[-1]
+        without_mean_layer(model.config)

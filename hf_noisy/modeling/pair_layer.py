@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from ..model_folder import MEAN_LAYER_KEY, OF_EACH_TEXT
 from .freezing import layer_stack
-from .mean_layer import GAIN, Projections, add_mean_layer, can_add_mean_layer, has_mean_layer
+from .mean_layer import GAIN, Projections, add_mean_layer, can_add_mean_layer
 
 
 class Comparison:
@@ -70,17 +70,22 @@ def has_pair_layer(config: Any) -> bool:
 
 
 @torch.no_grad()
-def add_pair_layer(model: Any, comparison: Comparison) -> nn.Linear:
-    """Append the layer, or turn a mean layer into it. Returns its keys, which must learn to tell the texts apart."""
-    if not has_mean_layer(model.config):
-        add_mean_layer(model)
+def add_pair_layer(model: Any, comparison: Comparison, probe: Tensor, drift: Tensor) -> None:
+    """Append the layer, frozen, to a model that has no mean layer.
+
+    Args:
+        probe: `[d]`, scores a token's state the higher, the surer it is of the second text.
+        drift: `[2, d]`, by how much each text's mean state differs from those that the `comparison` knows.
+    """
+    add_mean_layer(model)
     model.config.update({MEAN_LAYER_KEY: OF_EACH_TEXT})
     layers: Any = layer_stack(model)
     parts, units = Projections.of(layers[-1].requires_grad_(False)), len(comparison.widening)
-    parts.query.bias.fill_(1)
+    half, head_size = len(probe) // 2, len(probe) // model.config.num_attention_heads
+    parts.query.bias.fill_(head_size**-0.5)
+    parts.key.weight.copy_(torch.stack([-probe, probe]).repeat_interleave(half, 0))
     parts.value.weight.copy_(comparison.halving.repeat(2, 1))
-    parts.value.bias.copy_(-(comparison.halving @ comparison.centre).repeat(2))
-    parts.widen.weight[:units] = comparison.widening
-    parts.narrow.weight[:, :units] = GAIN * comparison.narrowing
+    parts.value.bias.copy_(-((comparison.centre + drift) @ comparison.halving.T).flatten())
+    parts.widen.weight[:units].copy_(comparison.widening)
+    parts.narrow.weight[:, :units].copy_(GAIN * comparison.narrowing)
     parts.narrow.bias.copy_(GAIN * comparison.shift)
-    return parts.key

@@ -3,13 +3,12 @@ import torch
 from transformers import AutoModelForSequenceClassification
 
 from hf_noisy.modeling.freezing import layer_stack
-from hf_noisy.modeling.mean_layer import DirectMean, Projections, add_mean_layer, pool_directly
+from hf_noisy.modeling.mean_layer import DirectMean, add_mean_layer, pool_directly, remove_mean_layer
 from hf_noisy.modeling.pair_layer import Comparison, add_pair_layer, can_add_pair_layer
 
 
 @pytest.mark.parametrize("family", ["bert", "distilbert", "roberta"])
-@pytest.mark.parametrize("has_mean_layer", [False, True])
-def test_with_keys_that_tell_the_texts_apart_the_layer_gives_the_comparison(tiny, family, has_mean_layer):
+def test_with_a_probe_that_tells_the_texts_apart_the_layer_gives_the_comparison(tiny, family):
     model = AutoModelForSequenceClassification.from_pretrained(tiny(family, inner=64)).requires_grad_(False)
     depth, width = model.config.num_hidden_layers, model.config.hidden_size
     assert can_add_pair_layer(model.config)
@@ -17,15 +16,17 @@ def test_with_keys_that_tell_the_texts_apart_the_layer_gives_the_comparison(tiny
     first, second = torch.randn(2, 200, 3, width)
     first[..., 0], second[..., 0] = 1, -1
     comparison = Comparison(first.mean(1), second.mean(1))
-    if has_mean_layer:
-        add_mean_layer(model)
-    keys = add_pair_layer(model, comparison)
-    keys.weight[: width // 2, 0], keys.weight[width // 2 :, 0] = 10, -10
+    drift = torch.randn(2, width).index_fill(1, torch.tensor(0), 0)
+    add_mean_layer(model)
+    remove_mean_layer(model)
+    add_pair_layer(model, comparison, -10 * torch.eye(width)[0], drift)
     pool_directly(model)
     layer = layer_stack(model)[-1]
     assert model.config.num_hidden_layers == depth + 1 and not isinstance(layer, DirectMean)
-    assert keys is Projections.of(layer).key
-    found, wanted = layer(torch.cat([first, second], 1))[:, 0], comparison(first.mean(1), second.mean(1))
+    found, wanted = (
+        layer(torch.cat([first + drift[0], second + drift[1]], 1))[:, 0],
+        comparison(first.mean(1), second.mean(1)),
+    )
     assert (found - wanted).square().mean() < 0.02 * wanted.var()
 
 

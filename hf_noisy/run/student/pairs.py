@@ -1,6 +1,5 @@
 """A second way for the student to read a pair: as two vectors, which a pair layer compares."""
 
-import math
 from functools import cached_property, partial
 
 import numpy as np
@@ -8,12 +7,13 @@ import torch
 from torch import Tensor
 
 from ...modeling.fitted_head import FOLDS, agreement, fit_head
+from ...modeling.mean_layer import remove_mean_layer
 from ...modeling.pair_layer import Comparison, add_pair_layer
 from ...modeling.rows import encode_texts
 from ...modeling.sentence_encoder import Pooling
 from ...modeling.snapshot import Snapshots, Weights
 from ...teacher import Teacher
-from ...trainers.imitation import ImitationTrainer
+from ...trainers.parting import PartingTrainer
 from ...trainers.processes import on_main
 from ..planning.plan import Plan
 from ..teaching import open_embedder
@@ -22,10 +22,8 @@ from .side_stages import SideStages
 # The layer is scaled and judged on at most so many pairs. The encoder learns from those and, if they are fewer than
 # the second number, from their texts in other combinations.
 _MOST_PAIRS, _LEAST_PAIRS = 2000, 1000
-# There are no labels to learn by heart, so steps may be small and many, and the rate higher.
-_BATCH, _RATE = 8, 1.5
-# A sentence encoder has never used the embedding that marks the second text.
-_TYPE_RATE = 5e-3
+# There are no labels to learn by heart, so steps may be small and many.
+_SETTINGS = {"per_device_train_batch_size": 8, "gradient_accumulation_steps": 1, "min_token_texts": 0}
 
 
 class PairReading:
@@ -59,44 +57,30 @@ class PairReading:
         return on_main(lambda: agreement(fit_head(features, targets, folds, lambda own: own).held_out, targets))
 
     def install(self, stages: SideStages) -> None:
-        """Add the layer to the network, and train the encoder to keep the texts apart. The words stay as they are."""
+        """Train the encoder to keep the texts apart, and add the layer. The words stay as they are."""
         network = stages.trainer.model.model
-        keys, words = add_pair_layer(network, self._comparison), network.get_input_embeddings()
+        remove_mean_layer(network)
+        words = network.get_input_embeddings()
         trains_words = words.weight.requires_grad
-        keys.requires_grad_(True)
         words.requires_grad_(False)
         snapshots = Snapshots(network)
 
         def train() -> Weights:
-            stages.run(self._trainer(stages, keys), "Pairs")
-            return snapshots.take()
+            stages.run(trainer := self._trainer(stages), "Pairs")
+            return snapshots.take() | {"probe": trainer.probe, "drift": trainer.drift()}
 
-        snapshots.move_to(stages.kept("imitation", train))
-        keys.requires_grad_(False)
+        snapshots.move_to(found := stages.kept("parting", train))
         words.requires_grad_(trains_words)
+        add_pair_layer(network, self._comparison, found["probe"], found["drift"])
 
-    def _trainer(self, stages: SideStages, keys: torch.nn.Linear) -> ImitationTrainer:
+    def _trainer(self, stages: SideStages) -> PartingTrainer:
         main, count = stages.trainer, len(self.rows)
-        network, tokenizer = main.model.model, main.processing_class
-        crossed = np.random.default_rng(self.plan.seed).integers(count, size=(2, max(0, _LEAST_PAIRS - count)))
+        lacking = max(0, _LEAST_PAIRS * self.plan.processes - count)
+        crossed = np.random.default_rng(self.plan.seed).integers(count, size=(2, lacking))
         sides = [np.append(np.arange(count), more) for more in crossed]
         texts = ([own[row] for row in rows] for own, rows in zip(self.texts, sides, strict=True))
-        encoded = encode_texts(tokenizer, *texts, max_length=main.args.max_length)
+        encoded = encode_texts(main.processing_class, *texts, max_length=main.args.max_length)
         rows = [dict(zip(encoded, values, strict=True)) for values in zip(*encoded.values(), strict=True)]
-        features = self._comparison(*(own[rows] for own, rows in zip(self._vectors, sides, strict=True)))
-
-        # A step then moves a token's score by about as much in a model of any size.
-        width = keys.in_features
-        rates: list[tuple[torch.nn.Module, float]] = [
-            (keys, 2 / width / math.sqrt(width / network.config.num_attention_heads))
-        ]
-        if types := getattr(network.base_model.embeddings, "token_type_embeddings", None):
-            rates.append((types, _TYPE_RATE))
-        batch = {
-            "per_device_train_batch_size": math.ceil(_BATCH / self.plan.processes),
-            "gradient_accumulation_steps": 1,
-        }
-        args = stages.arguments(
-            "imitation", len(rows), 0, learning_rate=_RATE * main.args.learning_rate, min_token_texts=0, **batch
-        )
-        return ImitationTrainer(network, args, tokenizer, rows, features, rates)
+        alone = torch.stack([own[rows] for own, rows in zip(self._vectors, sides, strict=True)], 1)
+        args = stages.arguments("parting", len(rows), 0, **_SETTINGS)
+        return PartingTrainer(main.model.model, args, main.processing_class, rows, alone, self._comparison.halving)
