@@ -20,6 +20,6 @@ DISPUTED = -2
 MAX_CELL_LENGTH = 1_000_000
 MAX_CLASS_NAME_LENGTH = 200
 MAX_CLASSES = 5_000
-# Of a labelled file, all of which is held in memory. Ten million short texts take about 6 GB.
+# Of a labelled file, all of which is held in memory. Ten million short texts take over 5 GB.
 MAX_ROWS = 20_000_000
 MAX_WORDS = 10_000

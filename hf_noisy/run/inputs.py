@@ -120,11 +120,3 @@ def with_validation(inputs: Inputs) -> Inputs:
     rows = [row for row in inputs.train.labelled_rows if row not in inputs.dropped]
     _, held_out = split_off(rows, min(max(len(rows) // 10, 1), 2000))
     return replace(without_rows(inputs, held_out), validation=inputs.train.select(held_out))
-
-
-def __getattr__(name: str) -> Any:
-    from . import reading
-
-    if name in ("DataConfig", "read_inputs"):
-        return getattr(reading, name)
-    raise AttributeError(name)

@@ -47,7 +47,7 @@ class ClassTeacher(Teacher):
     def hearing(self, testimony: np.ndarray | None) -> Self:
         """A teacher of the same rows and answers, with this testimony. It shares the work that no student changes."""
         teacher = copy.copy(self)
-        for name in ("_heard", "_unaided", "_undescribed", "_first_suspicion"):
+        for name in ("_heard", "_unaided", "_first_suspicion"):
             vars(teacher).pop(name, None)
         teacher.testimony, teacher._lesson = None if testimony is None else testimony.astype(np.float16), None
         return teacher
