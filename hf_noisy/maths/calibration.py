@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import betaincinv, log_softmax
 
-# How often a precision may be promised that the predictions do not have.
-_RISK = 0.05
+# How often one threshold may promise a precision that it does not have. The best of all is taken, so for a model that
+# just falls short everywhere, the risk is three to eight times as high.
+_RISK = 0.01
 # No evidence multiplies or divides the logits by more than this.
 _LARGEST_SCALE = 20
 

@@ -9,12 +9,12 @@ import numpy as np
 # How uncertain it is whether the model is right, as standard deviations: where it disputes the label, and where it
 # agrees with its lowest and its highest confidence. A poor guess costs width, and biases nothing.
 _DISPUTED, _UNSURE, _SURE = 0.48, 0.42, 0.26
+# Whoever gives a second model asks first which is better, so that interval counts for this many of the accuracy's.
+_OF_DIFFERENCE = 3
 
 
 def draw_rates(agrees: np.ndarray, confidence: np.ndarray, differs: np.ndarray | None = None) -> np.ndarray:
     """Each row's chance of being drawn, relative to the mean: Neyman's allocation.
-
-    With a second model, narrowing the interval of the difference counts as much as narrowing that of the accuracy.
 
     Args:
         agrees: where the model gives the file's label.
@@ -24,7 +24,7 @@ def draw_rates(agrees: np.ndarray, confidence: np.ndarray, differs: np.ndarray |
     variance = np.where(agrees, _UNSURE + (_SURE - _UNSURE) * ranks(confidence), _DISPUTED) ** 2
     need = variance / variance.mean()
     if differs is not None and differs.any():
-        need += differs / differs.mean()
+        need += _OF_DIFFERENCE * differs / differs.mean()
     return need**0.5 / (need**0.5).mean()
 
 

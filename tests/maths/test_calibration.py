@@ -20,7 +20,7 @@ def test_a_hundred_right_predictions_do_not_make_it_certain():
 def test_assured_precision_by_hand():
     thresholds, assured = assured_precision(np.array([0.9] * 30 + [0.6, 0.95]), np.array([1] * 30 + [0, 0]))
     assert list(thresholds) == [0.6, 0.9, 0.95] and assured[2] == 0 and assured[0] < assured[1] < 30 / 31
-    assert assured_precision(np.ones(59), np.ones(59))[1] == pytest.approx([0.05 ** (1 / 59)])
+    assert assured_precision(np.ones(90), np.ones(90))[1] == pytest.approx([0.01 ** (1 / 90)])
 
 
 def test_doubt_is_the_log_odds_against_the_prediction():
@@ -42,3 +42,9 @@ def test_a_far_text_is_unfamiliar_however_sure_the_model_is_and_no_centre_is_one
 
 def test_the_scale_for_a_mean_confidence_by_hand():
     assert scale_for(np.log([[3, 1], [1, 3]]), 0.9) == pytest.approx(2, abs=1e-3)
+
+
+def test_a_model_that_falls_just_short_at_every_threshold_is_seldom_vouched_for():
+    rng = np.random.default_rng(0)
+    best = [assured_precision(rng.random(500), rng.random(500) < 0.895)[1].max() for _ in range(200)]
+    assert np.mean(np.array(best) >= 0.9) < 0.08
