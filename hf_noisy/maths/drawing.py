@@ -10,7 +10,8 @@ import numpy as np
 # agrees with its lowest and its highest confidence. A poor guess costs width, and biases nothing.
 _DISPUTED, _UNSURE, _SURE = 0.48, 0.42, 0.26
 # Whoever gives a second model asks first which is better, so that interval counts for this many of the accuracy's.
-_OF_DIFFERENCE = 3
+# With more, the accuracy's would be wider than that of random rows.
+_OF_DIFFERENCE = 2
 
 
 def draw_rates(agrees: np.ndarray, confidence: np.ndarray, differs: np.ndarray | None = None) -> np.ndarray:
