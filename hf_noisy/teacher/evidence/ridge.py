@@ -40,8 +40,12 @@ class Ridge:
         # Rounding may leave this difference short of positive definite.
         rest = gram[count:, count:] - gram[count:, :count] @ solved
         corner = linalg.inv(rest + np.eye(len(rest), dtype=rest.dtype), check_finite=False)
-        edge = -solved @ corner
-        return Ridge(gram, np.arange(len(gram)), np.block([[self.inverse - edge @ solved.T, edge], [edge.T, corner]]))
+        edge, inverse = -solved @ corner, np.empty_like(gram)
+        # In place, as each copy of this block would take a twentieth of an update.
+        np.matmul(-edge, solved.T, out=inverse[:count, :count])
+        inverse[:count, :count] += self.inverse
+        inverse[:count, count:], inverse[count:, :count], inverse[count:, count:] = edge, edge.T, corner
+        return Ridge(gram, np.arange(len(gram)), inverse)
 
     def fit(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Predictions for every row, leave-one-out on the model's own, and each row's weight in them."""
