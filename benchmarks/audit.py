@@ -7,7 +7,6 @@ import argparse
 import os
 import shutil
 from functools import partial
-from itertools import product
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -44,7 +43,8 @@ def race(args: argparse.Namespace, name: str, seed: int, folder: Path) -> dict[s
     with mock.patch.dict(os.environ, cache):
         ours = run_python("-m", "hf_noisy", "audit", data, "--seed", seed, "--output-dir", folder / "ours", threads=1)
     embedder = hf_noisy.Run.load(folder / "ours").metrics["embedder"]
-    flags = {**embedder, "test": test, "output_dir": folder / "stock", "learning_rate": 5e-5, "num_train_epochs": 3}
+    flags = {"model": embedder["model"], "max_length": embedder["max_length"], "test": test}
+    flags |= {"output_dir": folder / "stock", "learning_rate": 5e-5, "num_train_epochs": 3}
     words = [f"--{flag.replace('_', '-')}={value}" for flag, value in {**flags, "seed": seed}.items()]
     stock = run_python("-m", "benchmarks.peers", "stock", data, *words, threads=1)
     return {"ours": ours, "stock": stock, "model": embedder["model"], "hardware": hardware()}
@@ -72,8 +72,9 @@ TABLES = (audit_ranking, audit_time)
 def main() -> None:
     args = argument_parser(__doc__).parse_args()
     grid = Grid("audit", args)
-    for seed, name in product(range(3), SET_NAMES):
-        grid.run(f"ranking/{name}/{seed}", partial(rank, args, name, seed))
+    # The teacher learns from all rows of these sets, and without answers it draws nothing, so one seed is enough.
+    for name in SET_NAMES:
+        grid.run(f"ranking/{name}/0", partial(rank, args, name, 0))
     for name in ("wrench_trec", "noisy_ag_news"):
         grid.run(f"time/{name}/0", partial(race, args, name, 0))
 
