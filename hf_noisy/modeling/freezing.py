@@ -28,4 +28,11 @@ def disable_dropout(model: nn.Module) -> None:
     """The config keeps its rates, so a saved model has them again."""
     for part in model.modules():
         if isinstance(part, nn.Dropout):
-            part.p = 0.0
+            part.p, vars(part)["usual_p"] = 0.0, vars(part).get("usual_p", part.p)
+
+
+def restore_dropout(model: nn.Module) -> None:
+    """Undo `disable_dropout`."""
+    for part in model.modules():
+        if isinstance(part, nn.Dropout):
+            part.p = vars(part).pop("usual_p", part.p)

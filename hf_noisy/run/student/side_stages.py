@@ -13,6 +13,7 @@ from transformers.trainer_utils import IntervalStrategy, SaveStrategy
 
 from ...errors import disk_advice
 from ...files import staged
+from ...modeling.freezing import restore_dropout
 from ...modeling.snapshot import Weights
 from ...teacher import Teacher
 from ...trainers.base import BaseTrainer
@@ -28,6 +29,8 @@ from .targets import answered_labels, corrected_share
 SIDE_STAGES = "stages"
 # Every answer is seen several times, so their rate is lower, and is the same for the word embeddings.
 _ANSWER_RATE = 0.7
+# As a multiple of the rate, where the head reads poor features.
+_HEAD_RATE = 5
 
 
 class SideStages:
@@ -71,7 +74,13 @@ class SideStages:
         share, epochs = min(1, 2 * corrected_share(self.plan, teacher)), self.plan.course.answer_epochs
         if not (targets.any() and share and epochs):
             return False
-        rates = {"learning_rate": self.trainer.args.learning_rate * _ANSWER_RATE, "embedding_learning_rate": None}
+        args = self.trainer.args
+        rates = {"learning_rate": args.learning_rate * _ANSWER_RATE, "embedding_learning_rate": None}
+        if self.plan.inputs.task.deep_rate and "disable_dropout" not in self.plan.config.training_arguments:
+            # The model already repeats the teacher on these rows. Dropout and a quick head let it learn more of them.
+            restore_dropout(self.trainer.model)
+            rates["classifier_learning_rate"] = args.classifier_learning_rate or _HEAD_RATE * args.learning_rate
+            rates["disable_dropout"] = False
         with keeping(self.trainer, share):
             self.train(name, title, targets, 0, num_train_epochs=epochs, **rates)
         return True
