@@ -54,7 +54,6 @@ class Task(ABC):
     batch_size = 16
     # If frozen features serve the task poorly, even a short fine-tuning trains every layer, at this rate or more.
     deep_rate = 0.0
-    answer_epochs = 3
     # What happens to the `{share}` of the rows that are longer than the model reads.
     too_long = "which cuts {share:.1%} of the rows"
     # What its teacher knows without any answer, if that is enough for `auto` to follow it.

@@ -24,7 +24,7 @@ class Tagging(TaughtTask):
     metric = watched = "span_f1"
     accuracy_unit = " per word"
     needs_case = True
-    deep_rate, answer_epochs = 1e-4, 5
+    deep_rate = 1e-4
     too_long = "so {share:.1%} of the rows are read in windows"
     unaided = "tags from lists miss entities, so an untagged word may be one"
 

@@ -33,7 +33,7 @@ def default_course(inputs: Inputs, rows: int, model_config: Any) -> Course:
     fewest = _PAIRS_FOR_HALVES if compares else _ROWS_FOR_HALVES
     halves = inputs.task.testifies and min(rows, len(set(inputs.train.first_copy))) >= fewest
     kept = 0.5 if halves or not knows_more(inputs) else 1.0
-    return Course(halves, kept, inputs.task.answer_epochs, compares=compares and halves)
+    return Course(halves, kept, answer_epochs=3, compares=compares and halves)
 
 
 def knows_more(inputs: Inputs) -> bool:

@@ -129,11 +129,11 @@ def _finished(student: Trained, side: Path) -> Trained:
         # Wrong labels gather in the common classes, and a student that has learned them is too sure of those.
         # Class weights have done this already.
         trainer.shift_logits(-np.log(common_discounts(teacher.labels, teacher.choices)))
+    epochs = 0
     if teacher is not None and plan.course.answer_epochs and is_unwatched(plan, trainer):
         targets = student_targets(plan, teacher, teacher.lesson.targets)
-        if SideStages(plan, trainer, side).end_on_answers("answers", "Answers", teacher, targets):
-            return student
-    return student._replace(plan=replace(plan, course=plan.course._replace(answer_epochs=0)))
+        epochs = SideStages(plan, trainer, side).end_on_answers("answers", "Answers", teacher, targets)
+    return student._replace(plan=replace(plan, course=plan.course._replace(answer_epochs=epochs)))
 
 
 def build_trainer(plan: Plan, rows: Examples, targets: np.ndarray | None, checkpoints: Path) -> ClassificationTrainer:

@@ -29,8 +29,8 @@ from .targets import answered_labels, corrected_share
 SIDE_STAGES = "stages"
 # Every answer is seen several times, so their rate is lower, and is the same for the word embeddings.
 _ANSWER_RATE = 0.7
-# As a multiple of the rate, where the head reads poor features.
-_HEAD_RATE = 5
+# Of a thorough last stage: the head's rate as a multiple of the usual one, and its further epochs.
+_HEAD_RATE, _MORE_EPOCHS = 5, 2
 
 
 class SideStages:
@@ -65,25 +65,27 @@ class SideStages:
         trainer.class_weights = main.class_weights
         self.run(trainer, title)
 
-    def end_on_answers(self, name: str, title: str, teacher: Teacher, targets: np.ndarray) -> bool:
-        """Train on those `targets` that an answer settles, and say whether there were any.
+    def end_on_answers(self, name: str, title: str, teacher: Teacher, targets: np.ndarray) -> int:
+        """Train on those `targets` that an answer settles, if there are any, and return the number of epochs.
 
         So few rows also pull the model astray. The more of them only confirm a label, the less of the change is kept.
         """
         targets = targets * answered_labels(self.plan, teacher)[:, None]
         share, epochs = min(1, 2 * corrected_share(self.plan, teacher)), self.plan.course.answer_epochs
         if not (targets.any() and share and epochs):
-            return False
+            return 0
         args = self.trainer.args
         rates = {"learning_rate": args.learning_rate * _ANSWER_RATE, "embedding_learning_rate": None}
-        if self.plan.inputs.task.deep_rate and "disable_dropout" not in self.plan.config.training_arguments:
-            # The model already repeats the teacher on these rows. Dropout and a quick head let it learn more of them.
+        may_drop_out = "disable_dropout" not in self.plan.config.training_arguments
+        if self.plan.inputs.task.deep_rate and share == 1 and may_drop_out:
+            # Most labels were wrong, so there is much to learn. Where most were right, this would cost points.
+            epochs += _MORE_EPOCHS
             restore_dropout(self.trainer.model)
             rates["classifier_learning_rate"] = args.classifier_learning_rate or _HEAD_RATE * args.learning_rate
             rates["disable_dropout"] = False
         with keeping(self.trainer, share):
             self.train(name, title, targets, 0, num_train_epochs=epochs, **rates)
-        return True
+        return epochs
 
     def kept(self, name: str, work: Callable[[], Weights]) -> Weights:
         """The result of the `work`, which a resumed run reads from a file."""
