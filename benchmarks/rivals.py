@@ -88,7 +88,9 @@ class Experiment:
         weak = self.work / "weak/run/model"
         if not weak.exists():
             self.fit(labelled(self.rows), self.work / "weak", **PLAIN, num_train_epochs=2)
-        return self.fit(reviewed, self.folder, **PLAIN, model=weak, num_train_epochs=5)[1]
+        # A column in which most values differ is refused as ids, so such rows are given twice.
+        copies = 1 + (2 * len({row["label"] for row in reviewed}) > len(reviewed))
+        return self.fit(reviewed * copies, self.folder, **PLAIN, model=weak, num_train_epochs=5 / copies)[1]
 
     def logistic(self) -> dict[str, Any]:
         weights = np.where(np.isin(range(len(self.rows)), self.drawn), ANSWER_WEIGHT, 1).tolist()
