@@ -8,7 +8,7 @@ import pytest
 import torch
 import victim
 from sklearn.metrics import cohen_kappa_score
-from support import CLASSES, VOCABULARY, answered, changed, make_rows, saved_weights, write_csv
+from support import CLASSES, VOCABULARY, answered, changed, make_rows, make_task_rows, saved_weights, write_csv
 from transformers import AutoConfig, pipeline
 
 import hf_noisy
@@ -178,3 +178,17 @@ def test_common_classes_are_discounted_once(tiny, stages, monkeypatch, weights, 
     monkeypatch.setattr(course, "fine_tuning_failed", lambda *_: False)
     hf_noisy.fit(plain(make_rows(210, rule=True)), "run", model=tiny(), class_weights=weights, **QUICK)
     assert [by.argmin() for by in seen] == [0] * shifts, "the rule makes food the commonest class"
+
+
+@pytest.mark.parametrize(("noise", "epochs"), [(0.25, 3), (0.75, 5)])
+def test_a_taggers_last_stage_is_longer_where_most_answers_corrected_a_sentence(tiny, stages, noise, epochs):
+    def shown(row, tags):
+        pairs = zip(row["tokens"], row[tags], strict=True)
+        return " ".join(word if tag == "O" else f"[{word}]({tag[2:]})" for word, tag in pairs)
+
+    rows = make_task_rows("token", 80, noise=noise)
+    lines = [
+        {"text": " ".join(row["tokens"]), **{tags: shown(row, tags) for tags in ("label", "gold")}} for row in rows
+    ]
+    run = hf_noisy.fit(plain(rows), "run", model=tiny(), task="token", reviewed=[answered(lines, range(40))], **QUICK)
+    assert run.metrics["stages"]["answer_epochs"] == epochs and stages["answers"][0] == set(range(40))
