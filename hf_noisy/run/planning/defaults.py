@@ -117,12 +117,13 @@ def short_settings(
         if not (run.lora or _is_delicate(model_config)) and can_add_mean_layer(model_config):
             layers = model_config.num_hidden_layers
             defaults |= {"frozen_layers": layers // 2, "embedding_learning_rate": _WORD_RATE}
-            if rate := _task_of(options).deep_rate:
-                defaults["learning_rate"] = max(defaults["learning_rate"], rate)
-                defaults |= {"frozen_layers": 0, "embedding_learning_rate": _WORD_RATE / 3}
+            deep_rate = _task_of(options).deep_rate
+            defaults["learning_rate"] = max(defaults["learning_rate"], deep_rate)
             if halves:
-                # The rate is that of twelve layers, whose changes add up as a random walk does. Words are seen thrice.
+                # The rate is that of twelve layers, whose changes add up as a random walk does.
                 defaults["learning_rate"] *= math.sqrt(12 / layers)
+            if halves or deep_rate:
+                # With halves, words are seen thrice.
                 defaults |= {"frozen_layers": 0, "embedding_learning_rate": _WORD_RATE / 3}
     settings = {**defaults, **options}
     # In one epoch no wrong label is seen twice. Targets that a teacher has mended bear a second, if it is quick.

@@ -13,6 +13,7 @@ from ...modeling.rows import encode_texts
 from ...modeling.sentence_encoder import Pooling
 from ...modeling.snapshot import Snapshots, Weights
 from ...teacher import Teacher
+from ...teacher.evidence.slips import one_hot
 from ...trainers.parting import PartingTrainer
 from ...trainers.processes import on_main
 from ..planning.plan import Plan
@@ -52,7 +53,7 @@ class PairReading:
     def promise(self) -> float:
         """How often a head on the layer's features names the label of a row that it has not seen."""
         features, labels = self._comparison(*self._vectors), self.teacher.labels[self.rows]
-        targets = torch.from_numpy(labels[:, None] == np.arange(self.teacher.choices)).float()
+        targets = torch.from_numpy(one_hot(labels, self.teacher.choices))
         folds = torch.from_numpy(self.teacher.keys[self.rows] % FOLDS)
         return on_main(lambda: agreement(fit_head(features, targets, folds, lambda own: own).held_out, targets))
 
